@@ -1,0 +1,1 @@
+"""Dataset classes and transforms: what a runner reads."""

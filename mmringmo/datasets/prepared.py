@@ -1,0 +1,57 @@
+"""What the datasets of all tasks share: reading a folder that `prepare` wrote."""
+
+import os
+from typing import Any
+
+from mmengine.dataset import BaseDataset
+
+from mmringmo.errors import UserError
+from mmringmo.manifest import Manifest, Record, index_path, read_index
+
+
+class PreparedDataset(BaseDataset):
+    """Samples of a prepared folder. A subclass names its `TASKS` and extends `parse_data_info`.
+
+    Args:
+        data_root: The folder that holds `dataset.json`.
+        role: 'train', 'val' or 'test'. The folder's protocol says which splits play that role.
+        split: A split to read whatever its role, such as an unlabelled one for a submission.
+    """
+
+    TASKS: tuple[str, ...] = ()
+
+    def __init__(
+        self, data_root: str, role: str = 'train', split: str | None = None, **kwargs: Any
+    ) -> None:
+        self.manifest = manifest = Manifest.load(data_root)
+        if manifest.task not in self.TASKS:
+            raise UserError(
+                f'{data_root} was prepared for the task {manifest.task!r}, '
+                f'but this config is for {self.TASKS[0]!r}'
+            )
+        self.role = role
+        self.splits = [split] if split else manifest.roles.get(role, [])
+        if not self.splits or not set(self.splits) <= set(manifest.splits):
+            raise UserError(
+                f'{data_root} has no {split or role} data; its splits are {list(manifest.splits)}'
+            )
+        metainfo = {
+            'classes': tuple(manifest.classes),
+            'palette': [tuple(colour) for colour in manifest.palette],
+            # Metrics take the protocol and the whole scenes from these.
+            'data_root': str(data_root),
+            'splits': self.splits,
+        }
+        super().__init__(data_root=str(data_root), metainfo=metainfo, **kwargs)
+
+    def load_records(self) -> list[Record]:
+        return [r for name in self.splits for r in read_index(index_path(self.data_root, name))]
+
+    def load_data_list(self) -> list[Record]:
+        return [self.parse_data_info(record) for record in self.load_records()]
+
+    def parse_data_info(self, record: Record) -> Record:
+        return {'img_path': self.path(record['image'])}
+
+    def path(self, relative: str) -> str:
+        return os.path.join(self.data_root, relative)

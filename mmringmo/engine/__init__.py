@@ -1,0 +1,1 @@
+"""Hooks, loops and config handling round the stock runner."""

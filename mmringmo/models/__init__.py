@@ -1,0 +1,5 @@
+"""The encoder and what is built on it. Heads that need a toolbox are imported on first use."""
+
+from mmringmo.models.ringmo_lite import RingMoLite
+
+__all__ = ['RingMoLite']

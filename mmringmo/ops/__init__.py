@@ -1,0 +1,1 @@
+"""Tensor functions: a PyTorch reference and, beside it, the fused version."""

@@ -1,0 +1,73 @@
+"""Shifted-window attention on a channels-last map, as torchvision's Swin computes it."""
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+MASKED = -100.0  # added to the scores between tokens that the cyclic shift brought together
+
+
+def shifts(height: int, width: int, window: int, shift: int) -> tuple[int, int]:
+    """There is no shift along a side that one window covers."""
+    return (shift if height > window else 0), (shift if width > window else 0)
+
+
+def position_bias(table: Tensor, window: int) -> Tensor:
+    """((2 window - 1)^2, heads) -> (heads, window^2, window^2)."""
+    token = torch.arange(window * window, device=table.device)
+    code = token // window * (2 * window - 1) + token % window
+    return table[code[:, None] - code + 2 * window * (window - 1)].permute(2, 0, 1)
+
+
+def _partition(x: Tensor, window: int) -> Tensor:
+    """(N, H, W, C) -> (N, windows, window^2, C)."""
+    n, h, w, c = x.shape
+    x = x.reshape(n, h // window, window, w // window, window, c).transpose(2, 3)
+    return x.reshape(n, -1, window * window, c)
+
+
+def _shift_mask(x: Tensor, window: int, down: int, right: int) -> Tensor:
+    """(windows, window^2, window^2) for the padded and shifted map `x`."""
+    _, h, w, _ = x.shape
+    wrapped_row = torch.arange(h, device=x.device) >= h - down
+    wrapped_column = torch.arange(w, device=x.device) >= w - right
+    region = _partition((2 * wrapped_row[:, None] + wrapped_column)[None, :, :, None], window)[0]
+    return (region != region.mT) * MASKED
+
+
+def window_attention(
+    qkv: Tensor, qkv_bias: Tensor, table: Tensor, window: int, shift: int
+) -> Tensor:
+    """Pad, shift, attend within windows, and undo both.
+
+    Args:
+        qkv: (N, H, W, 3 C), the projection of the unpadded map.
+        qkv_bias: (3 C,), the projection of a padded token. Padded tokens are real keys.
+        table: ((2 window - 1)^2, heads), the relative position bias.
+
+    Returns:
+        (N, H, W, C).
+    """
+    n, height, width, _ = qkv.shape
+    heads = table.shape[1]
+    h, w = height + -height % window, width + -width % window
+    if (h, w) != (height, width):
+        padded = qkv_bias.to(qkv.dtype).repeat(n, h, w, 1)
+        padded[:, :height, :width] = qkv
+        qkv = padded
+    down, right = shifts(height, width, window, shift)
+    bias = position_bias(table, window)
+    if down or right:
+        qkv = qkv.roll((-down, -right), (1, 2))
+        bias = bias + _shift_mask(qkv, window, down, right)[:, None]
+
+    qkv = qkv.reshape(n, h // window, window, w // window, window, 3, heads, -1)
+    q, k, v = qkv.permute(5, 0, 1, 3, 6, 2, 4, 7).reshape(3, n, -1, heads, window**2, qkv.shape[-1])
+    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    out = F.softmax(scores + bias.to(scores.dtype), -1).to(v.dtype) @ v
+
+    out = out.reshape(n, h // window, w // window, heads, window, window, -1)
+    out = out.permute(0, 1, 4, 2, 5, 3, 6).reshape(n, h, w, -1)
+    if down or right:
+        out = out.roll((down, right), (1, 2))
+    return out[:, :height, :width]
