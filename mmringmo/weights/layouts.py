@@ -66,6 +66,9 @@ def swin_prefixes(state: State) -> list[str]:
 
 def to_encoder_names(state: State, prefix: str) -> State:
     """The tensors under `prefix`, named and ordered as in `RingMoLite`."""
+    # The backbone class of transformers keeps its output norms beside `swin.`, not in it.
+    beside = f'{prefix.removesuffix("swin.")}hidden_states_norms.'
+    state = {k.replace(beside, f'{prefix}hidden_states_norms.'): v for k, v in state.items()}
     state = {key.removeprefix(prefix): v for key, v in state.items() if key.startswith(prefix)}
     from_openmmlab = any('.w_msa.' in key for key in state)
     for pattern, replacement in _RENAMES:
@@ -74,7 +77,10 @@ def to_encoder_names(state: State, prefix: str) -> State:
     _place_merging(state, from_openmmlab)
     # A classifier's final norm becomes that of its last stage.
     last = max((int(k.split('.')[1]) for k in state if re.match(r'stages\.\d+\.bl', k)), default=0)
-    return {re.sub(r'^norm\.', f'norm{last}.', key): value for key, value in state.items()}
+    for name in ('weight', 'bias'):
+        if f'norm.{name}' in state:
+            state.setdefault(f'norm{last}.{name}', state.pop(f'norm.{name}'))
+    return state
 
 
 def _join_qkv(state: State) -> None:
