@@ -8,6 +8,7 @@ class Task:
     toolbox: str  # the package whose models and registry scope its configs use
     metric: str  # the headline score, a key of its metric's results
     higher_is_better: bool = True
+    dates: int = 1  # images per sample
 
 
 TASKS = {
@@ -16,5 +17,5 @@ TASKS = {
     'detect': Task('mmdet', 'AP50'),
     'detect-rotated': Task('mmrotate', 'AP50'),
     'segment': Task('mmseg', 'mIoU'),
-    'change': Task('mmseg', 'F1'),
+    'change': Task('mmseg', 'F1', dates=2),
 }

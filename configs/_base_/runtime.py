@@ -2,6 +2,7 @@ default_hooks = dict(
     logger=dict(type='LoggerHook', interval=50),
     checkpoint=dict(type='mmringmo.CheckpointHook', interval=1, max_keep_ckpts=2),
     data_check=dict(type='mmringmo.DataCheckHook'),
+    finite_loss=dict(type='mmringmo.FiniteLossHook'),
     scores=dict(type='mmringmo.ScoresHook'),
 )
 env_cfg = dict(

@@ -18,7 +18,8 @@ class PreparedDataset(BaseDataset):
         split: A split to read whatever its role, such as an unlabelled one for a submission.
     """
 
-    TASKS: tuple[str, ...] = ()
+    TASKS: tuple[str, ...] = ()  # its own task first, then others whose data it can read
+    resplit: dict[str, Any] | None = None  # set if the folder's split is drawn anew
 
     def __init__(
         self, data_root: str, role: str = 'train', split: str | None = None, **kwargs: Any
@@ -33,7 +34,8 @@ class PreparedDataset(BaseDataset):
         self.splits = [split] if split else manifest.roles.get(role, [])
         if not self.splits or not set(self.splits) <= set(manifest.splits):
             raise UserError(
-                f'{data_root} has no {split or role} data; its splits are {list(manifest.splits)}'
+                f'{data_root} has no {split or role} data; its splits, which `test --split` '
+                f'takes, are {list(manifest.splits)}'
             )
         metainfo = {
             'classes': tuple(manifest.classes),

@@ -54,6 +54,9 @@ class ScoreMetric(BaseMetric):
 
     def compute_metrics(self, results: list[Any]) -> dict[str, float]:
         self.scores = self.score(results)
-        self.scores.notes += self.manifest.partial
+        manifest = self.manifest
+        self.scores.notes += manifest.partial
+        if set(self.dataset_meta.get('splits', ())) & set(manifest.roles['train']):
+            self.scores.notes.append('These images are training data: this is no held-out score.')
         print_log(f'\n{self.scores}', logger='current')
         return dict(self.scores.overall)

@@ -1,0 +1,85 @@
+"""Reading a config and applying the user's options to it."""
+
+import os
+from pathlib import Path
+from typing import Any
+
+from mmengine import Config
+
+from mmringmo.engine.data import apply_data
+from mmringmo.engine.options import PRECISIONS, Options
+from mmringmo.engine.schedule import fit_schedule
+from mmringmo.environment import configs_dir
+from mmringmo.errors import UserError
+from mmringmo.files import StrPath
+
+__all__ = ['Options', 'find_config', 'load_config']
+
+
+def find_config(config: StrPath) -> Path:
+    """A path as it is; else the shipped config of that file name, with or without `.py`."""
+    if Path(config).is_file():
+        return Path(config)
+    name = f'{Path(config).name.removesuffix(".py")}.py'
+    for path in configs_dir().rglob('*.py'):
+        if path.name == name:
+            return path
+    raise UserError(f'{config} is neither a file nor the name of a config in {configs_dir()}')
+
+
+def load_config(config: StrPath, options: Options | None = None) -> Config:
+    """The config that the stock runner gets."""
+    options = options or Options()
+    path = find_config(config)
+    try:
+        cfg = Config.fromfile(path)
+    except ModuleNotFoundError:
+        raise
+    except Exception as error:  # a config is a program, and can raise anything
+        raise UserError(f'{path} is not a valid config ({error!r})') from error
+    if 'model' not in cfg:
+        raise UserError(f'{path} defines no model')
+
+    _limit_workers(cfg)
+    if options.data:
+        apply_data(cfg, options.data)
+    cfg.merge_from_dict(_overrides(cfg, options))
+    cfg.merge_from_dict(options.cfg_options)
+    cfg.setdefault('work_dir', str(Path('work_dirs', path.stem)))
+    cfg.setdefault('experiment_name', path.stem)
+    if options.epochs or options.iters or options.data:
+        fit_schedule(cfg, options.epochs, options.iters)
+    return cfg
+
+
+def _limit_workers(cfg: Config) -> None:
+    """Leave half the cores to the model."""
+    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
+    for role in ('train', 'val', 'test'):
+        if (loader := cfg.get(f'{role}_dataloader')) and loader.get('num_workers'):
+            loader.num_workers = min(loader.num_workers, max(1, (cores or 1) // 2))
+
+
+def _overrides(cfg: Config, options: Options) -> dict[str, Any]:
+    given = {
+        'launcher': options.launcher,
+        'work_dir': options.work_dir and str(options.work_dir),
+        'train_dataloader.batch_size': options.batch_size,
+        'test_dataloader.dataset.split': options.split,
+        'randomness.seed': options.seed,
+        'auto_scale_lr.enable': options.auto_scale_lr or None,
+    }
+    overrides: dict[str, Any] = {key: value for key, value in given.items() if value is not None}
+    if options.init:
+        start = dict(type='Pretrained', checkpoint=str(options.init), _delete_=True)
+        overrides['model.backbone.init_cfg'] = None if options.init == 'none' else start
+    if options.hf_branch:
+        reading = None if options.hf_branch == 'none' else options.hf_branch
+        overrides['model.backbone.hf_branch'] = reading
+    if options.precision:
+        for part in filter(cfg.get, ('optim_wrapper', 'val_cfg', 'test_cfg')):
+            overrides[f'{part}.dtype'] = PRECISIONS[options.precision]
+    if options.resume:
+        last = options.resume is True or options.resume == 'auto'
+        overrides |= {'resume': True, 'load_from': None if last else str(options.resume)}
+    return overrides

@@ -1,0 +1,50 @@
+"""What a checkpoint says about its model, as JSON: reading it runs no code."""
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from typing import Any
+
+from mmengine.runner import Runner
+
+from mmringmo import __version__
+from mmringmo.datasets.prepared import PreparedDataset
+from mmringmo.errors import UserError
+
+FORMAT_VERSION = 1
+_KEY = 'mmringmo'
+
+
+def describe(runner: Runner, checkpoint: dict[str, Any]) -> None:
+    """Add the description to a checkpoint that is about to be saved."""
+    dataset = runner.train_dataloader.dataset
+    if not isinstance(dataset, PreparedDataset):
+        return
+    config = runner.cfg.to_dict()
+    description = {
+        'format_version': FORMAT_VERSION,
+        'mmringmo_version': __version__,
+        'task': dataset.TASKS[0],
+        'classes': dataset.manifest.classes,
+        'palette': dataset.manifest.palette,
+        'bands': asdict(dataset.manifest.bands),
+        'data_settings': dataset.manifest.settings,
+        'resplit': config['train_dataloader']['dataset'].get('resplit'),
+        'model': config['model'],
+        'test_pipeline': (config.get('test_dataloader') or {}).get('dataset', {}).get('pipeline'),
+    }
+    checkpoint['meta'][_KEY] = json.dumps(description, default=str)
+
+
+def description_of(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
+    """The description in a checkpoint, or None if it was not trained on prepared data."""
+    text = checkpoint.get('meta', {}).get(_KEY)
+    if text is None:
+        return None
+    description = json.loads(text)
+    if description['format_version'] > FORMAT_VERSION:
+        raise UserError(
+            f'the checkpoint has format version {description["format_version"]}, and this release '
+            f'reads version {FORMAT_VERSION}: upgrade mmringmo'
+        )
+    return description

@@ -1,0 +1,29 @@
+"""What the validation and test loops share."""
+
+from typing import Any
+from unittest.mock import patch
+
+from mmengine.runner import BaseLoop
+
+from mmringmo.engine.precision import autocast, resolve_dtype
+
+
+class ScoringLoop(BaseLoop):
+    """Predicts in `dtype`: 'float32', 'bfloat16', or None for bf16 where it is native."""
+
+    STEP: str
+
+    def __init__(self, *args: Any, dtype: str | None = None, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        self.dtype = resolve_dtype(dtype)
+
+    def run(self) -> dict[str, float]:
+        # The stock loops switch autocast off round the step, so it is switched on inside.
+        step = getattr(self.runner.model, self.STEP)
+
+        def step_in_dtype(data: Any) -> Any:
+            with autocast(self.dtype):
+                return step(data)
+
+        with patch.object(self.runner.model, self.STEP, step_in_dtype):
+            return super().run()

@@ -1,0 +1,11 @@
+from mmengine import runner
+
+from mmringmo.engine.scoring_loop import ScoringLoop
+from mmringmo.registry import LOOPS
+
+
+@LOOPS.register_module()
+class ValLoop(ScoringLoop, runner.ValLoop):
+    """The stock loop, with a `dtype` to predict in."""
+
+    STEP = 'val_step'
