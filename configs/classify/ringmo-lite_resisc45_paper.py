@@ -1,0 +1,5 @@
+_base_ = '../_base_/classifier_paper.py'
+
+model = dict(head=dict(num_classes=45))
+train_dataloader = dict(dataset=dict(data_root='data/resisc45'))
+test_dataloader = dict(dataset=dict(data_root='data/resisc45'))
