@@ -1,0 +1,1 @@
+"""The whole workflow at a small size, on generated scenes."""
