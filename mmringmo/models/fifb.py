@@ -4,6 +4,9 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
+from mmringmo.models.layers import LayerNorm, Linear
+from mmringmo.ops.high_frequency import add_high_frequency
+from mmringmo.ops.tokenwise import in_chunks
 from mmringmo.ops.window_attention import window_attention
 
 # Whether the 1x1 and the 3x3 convolutions are depthwise.
@@ -11,36 +14,38 @@ HF_BRANCHES = {'depthwise': (True, True), 'separable': (False, True), 'dense': (
 
 
 class WindowAttention(nn.Module):
-    def __init__(self, channels: int, heads: int, window: int, shift: int) -> None:
+    def __init__(
+        self, channels: int, heads: int, window: int, shift: int, fused: bool | None = None
+    ) -> None:
         super().__init__()
-        self.window, self.shift = window, shift
-        self.qkv = nn.Linear(channels, 3 * channels)
-        self.proj = nn.Linear(channels, channels)
+        self.window, self.shift, self.fused = window, shift, fused
+        self.qkv = Linear(channels, 3 * channels)
+        self.proj = Linear(channels, channels)
         self.relative_position_bias_table = nn.Parameter(torch.empty((2 * window - 1) ** 2, heads))
         nn.init.trunc_normal_(self.relative_position_bias_table, std=0.02)
 
     def forward(self, x: Tensor) -> Tensor:
-        table = self.relative_position_bias_table
-        return self.proj(
-            window_attention(self.qkv(x), self.qkv.bias, table, self.window, self.shift)
-        )
+        qkv, table = self.qkv(x), self.relative_position_bias_table
+        x = window_attention(qkv, self.qkv.bias, table, self.window, self.shift, self.fused)
+        return self.proj(x)
 
 
 class MLP(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.fc1 = nn.Linear(channels, 4 * channels)
-        self.fc2 = nn.Linear(4 * channels, channels)
+        self.fc1 = Linear(channels, 4 * channels)
+        self.fc2 = Linear(4 * channels, channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        return self.fc2(F.gelu(self.fc1(x)))
+        return in_chunks(lambda part: self.fc2(F.gelu(self.fc1(part))), x, self.fc1.out_features)
 
 
 class HighFrequencyBranch(nn.Module):
-    """Equations 3-5. It starts as zero, so that Swin weights give Swin's features."""
+    """The weights of equations 3-6. H starts as zero: Swin weights give Swin's features."""
 
-    def __init__(self, channels: int, reading: str) -> None:
+    def __init__(self, channels: int, reading: str, fused: bool | None = None) -> None:
         super().__init__()
+        self.fused = fused
         half = channels // 2
         groups1, groups3 = (half if depthwise else 1 for depthwise in HF_BRANCHES[reading])
         self.conv1 = nn.Conv2d(half, half, 1, groups=groups1, bias=False)
@@ -51,11 +56,9 @@ class HighFrequencyBranch(nn.Module):
         for parameter in (self.conv3.weight, *self.pool_conv.parameters()):
             nn.init.zeros_(parameter)
 
-    def forward(self, x: Tensor) -> Tensor:
-        f1, f2 = (half.contiguous().permute(0, 3, 1, 2) for half in x.chunk(2, -1))
-        f1 = self.conv3(self.conv1(f1))  # (3)
-        f2 = self.pool_conv(F.max_pool2d(f2, 3, stride=1, padding=1))  # (4)
-        return torch.cat([f1, f2], 1).permute(0, 2, 3, 1)  # (5)
+    def forward(self, x: Tensor, onto: Tensor) -> Tensor:
+        weights = self.conv1.weight, self.conv3.weight, self.pool_conv.weight, self.pool_conv.bias
+        return add_high_frequency(onto, x, *weights, self.fused)
 
 
 class FIFB(nn.Module):
@@ -69,23 +72,20 @@ class FIFB(nn.Module):
         shifted: bool = False,
         hf_branch: str | None = 'depthwise',
         drop_path: float = 0.0,
+        fused: bool | None = None,
     ) -> None:
         super().__init__()
         self.drop_path = drop_path
-        self.norm1 = nn.LayerNorm(channels)
-        self.attn = WindowAttention(channels, heads, window, window // 2 if shifted else 0)
-        self.norm2 = nn.LayerNorm(channels)
+        self.norm1 = LayerNorm(channels)
+        self.attn = WindowAttention(channels, heads, window, window // 2 if shifted else 0, fused)
+        self.norm2 = LayerNorm(channels)
         self.mlp = MLP(channels)
-        self.hf = HighFrequencyBranch(channels, hf_branch) if hf_branch else None
-        for module in self.modules():
-            if isinstance(module, nn.Linear):
-                nn.init.trunc_normal_(module.weight, std=0.02)
-                nn.init.zeros_(module.bias)
+        self.hf = HighFrequencyBranch(channels, hf_branch, fused) if hf_branch else None
 
     def forward(self, x: Tensor) -> Tensor:
         low = x + self._drop(self.attn(self.norm1(x)))  # (1)
         low = low + self._drop(self.mlp(self.norm2(low)))  # (2)
-        return low if self.hf is None else low + self.hf(x)  # (6)
+        return low if self.hf is None else self.hf(x, onto=low)  # (3)-(6)
 
     def _drop(self, x: Tensor) -> Tensor:
         """Stochastic depth: drop the branch for whole images."""

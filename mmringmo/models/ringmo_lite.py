@@ -11,6 +11,7 @@ from torch.utils.checkpoint import checkpoint
 
 from mmringmo.errors import UserError
 from mmringmo.models.fifb import FIFB, HF_BRANCHES
+from mmringmo.models.layers import LayerNorm, Linear
 from mmringmo.registry import MODELS
 from mmringmo.weights import load_encoder
 
@@ -23,7 +24,7 @@ class PatchEmbed(nn.Module):
     def __init__(self, bands: int, channels: int) -> None:
         super().__init__()
         self.proj = nn.Conv2d(bands, channels, PATCH, stride=PATCH)
-        self.norm = nn.LayerNorm(channels)
+        self.norm = LayerNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
         height, width = x.shape[-2:]
@@ -37,9 +38,8 @@ class PatchMerging(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.norm = nn.LayerNorm(4 * channels)
-        self.reduction = nn.Linear(4 * channels, 2 * channels, bias=False)
-        nn.init.trunc_normal_(self.reduction.weight, std=0.02)
+        self.norm = LayerNorm(4 * channels)
+        self.reduction = Linear(4 * channels, 2 * channels, bias=False)
 
     def forward(self, x: Tensor) -> Tensor:
         _, height, width, _ = x.shape
@@ -79,6 +79,7 @@ class RingMoLite(BaseModule):
         frozen_stages: -1 freezes nothing, 0 the patch embedding, and n the first n stages too.
         with_cp: Recompute each block in the backward pass, to save memory.
         init_cfg: `dict(type='Pretrained', checkpoint=...)` with a path, a URL or `hf://NAME`.
+        fused: Whether a GPU runs the Triton kernels. None follows `ops.dispatch.FUSED_BY_DEFAULT`.
     """
 
     def __init__(
@@ -94,10 +95,15 @@ class RingMoLite(BaseModule):
         frozen_stages: int = -1,
         with_cp: bool = False,
         init_cfg: dict[str, Any] | list[dict[str, Any]] | None = None,
+        fused: bool | None = None,
     ) -> None:
         super().__init__(init_cfg)
         self.num_features = [embed_dims * 2**i for i in range(len(depths))]
         _check_arguments(self.num_features, num_heads, hf_branch, out_indices, frozen_stages)
+        if window_size < 1:
+            raise UserError(f'window_size={window_size} must be at least 1')
+        if not 0 <= drop_path_rate <= 1:
+            raise UserError(f'drop_path_rate={drop_path_rate} must lie between 0 and 1')
         self.in_channels = in_channels
         self.out_indices = tuple(i % len(depths) for i in out_indices)
         self.frozen_stages = frozen_stages
@@ -108,13 +114,13 @@ class RingMoLite(BaseModule):
         # A stage after the last output would get no gradient, which distributed training refuses.
         for i, channels in enumerate(self.num_features[: max(self.out_indices) + 1]):
             blocks = [
-                FIFB(channels, num_heads[i], window_size, j % 2 == 1, hf_branch, next(rates))
+                FIFB(channels, num_heads[i], window_size, j % 2 == 1, hf_branch, next(rates), fused)
                 for j in range(depths[i])
             ]
             merge = PatchMerging(channels // 2) if i else nn.Identity()
             self.stages.append(Stage(merge, blocks, with_cp))
         for i in self.out_indices:
-            self.add_module(f'norm{i}', nn.LayerNorm(self.num_features[i]))
+            self.add_module(f'norm{i}', LayerNorm(self.num_features[i]))
         for module in self._frozen():
             module.requires_grad_(False).eval()
 
@@ -169,7 +175,7 @@ def _check_arguments(
     frozen_stages: int,
 ) -> None:
     stages = len(widths)
-    if len(heads) != stages or any(w % h for w, h in zip(widths, heads, strict=True)):
+    if len(heads) != stages or any(h < 1 or w % h for w, h in zip(widths, heads, strict=True)):
         raise UserError(f'num_heads={heads} must hold one divisor of each stage width {widths}')
     if hf_branch not in (*HF_BRANCHES, None):
         raise UserError(f'hf_branch={hf_branch!r} must be one of {[*HF_BRANCHES, None]}')

@@ -4,6 +4,8 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from mmringmo.ops.dispatch import use_kernels
+
 MASKED = -100.0  # added to the scores between tokens that the cyclic shift brought together
 
 
@@ -26,6 +28,17 @@ def _partition(x: Tensor, window: int) -> Tensor:
     return x.reshape(n, -1, window * window, c)
 
 
+def _pad_and_roll(x: Tensor, fill: Tensor, dim: int, padding: int, shift: int) -> Tensor:
+    """Append `padding` tokens along `dim` and move the first `shift` to the end, in one copy."""
+    if not padding and not shift:
+        return x
+    strip = fill.to(x.dtype).expand(*x.shape[:dim], padding, *x.shape[dim + 1 :])
+    if not shift:
+        return torch.cat([x, strip], dim)
+    first, rest = x.split([shift, x.shape[dim] - shift], dim)
+    return torch.cat([rest, strip, first], dim)
+
+
 def _shift_mask(x: Tensor, window: int, down: int, right: int) -> Tensor:
     """(windows, window^2, window^2) for the padded and shifted map `x`."""
     _, h, w, _ = x.shape
@@ -36,7 +49,7 @@ def _shift_mask(x: Tensor, window: int, down: int, right: int) -> Tensor:
 
 
 def window_attention(
-    qkv: Tensor, qkv_bias: Tensor, table: Tensor, window: int, shift: int
+    qkv: Tensor, qkv_bias: Tensor, table: Tensor, window: int, shift: int, fused: bool | None = None
 ) -> Tensor:
     """Pad, shift, attend within windows, and undo both.
 
@@ -48,17 +61,23 @@ def window_attention(
     Returns:
         (N, H, W, C).
     """
+    if use_kernels(fused, qkv):
+        from mmringmo.ops.kernels import window_attention as kernel
+
+        if kernel.takes(qkv, table, window):
+            return kernel.WindowAttention.apply(qkv, qkv_bias, table, window, shift)
+    return reference(qkv, qkv_bias, table, window, shift)
+
+
+def reference(qkv: Tensor, qkv_bias: Tensor, table: Tensor, window: int, shift: int) -> Tensor:
     n, height, width, _ = qkv.shape
     heads = table.shape[1]
-    h, w = height + -height % window, width + -width % window
-    if (h, w) != (height, width):
-        padded = qkv_bias.to(qkv.dtype).repeat(n, h, w, 1)
-        padded[:, :height, :width] = qkv
-        qkv = padded
     down, right = shifts(height, width, window, shift)
+    qkv = _pad_and_roll(qkv, qkv_bias, 2, -width % window, right)
+    qkv = _pad_and_roll(qkv, qkv_bias, 1, -height % window, down)
+    _, h, w, _ = qkv.shape
     bias = position_bias(table, window)
     if down or right:
-        qkv = qkv.roll((-down, -right), (1, 2))
         bias = bias + _shift_mask(qkv, window, down, right)[:, None]
 
     qkv = qkv.reshape(n, h // window, window, w // window, window, 3, heads, -1)
@@ -70,4 +89,4 @@ def window_attention(
     out = out.permute(0, 1, 4, 2, 5, 3, 6).reshape(n, h, w, -1)
     if down or right:
         out = out.roll((down, right), (1, 2))
-    return out[:, :height, :width]
+    return out[:, :height, :width].contiguous()
