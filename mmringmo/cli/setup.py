@@ -3,6 +3,7 @@
 import argparse
 
 from mmringmo.environment.install import install_stack
+from mmringmo.environment.packages import TRANSFORMERS_FIX, release
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -20,6 +21,7 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 def run(args: argparse.Namespace) -> None:
     changed = install_stack(replace=args.replace, keep_torch=args.keep_torch)
-    print(
-        f"The stack {'is now' if changed else 'was already'} installed, and mmcv's operators run."
-    )
+    state = 'is now' if changed else 'was already'
+    print(f"The stack {state} installed, and mmcv's operators run.")
+    if release('transformers') >= (5,):
+        print(f'warning: transformers 5 breaks the import of mmpretrain: {TRANSFORMERS_FIX}')

@@ -134,8 +134,7 @@ def check_toolboxes() -> Iterator[Finding]:
         except Exception as error:
             if isinstance(error, TypeError) and release('transformers') >= (5,):
                 text = f'transformers {version("transformers")} breaks its import ({_cause(error)})'
-                fix = 'run `pip uninstall transformers` or `pip install "transformers<5"`'
-                yield Finding('fault', toolbox, text, fix)
+                yield Finding('fault', toolbox, text, packages.TRANSFORMERS_FIX)
                 return
             if toolbox == 'mmrotate' and packages.originals():
                 text = 'its original release does not run here, so neither does rotated detection'

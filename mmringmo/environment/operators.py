@@ -158,7 +158,7 @@ def _build(requirement: str, found: Probe, folder: Path) -> Path:
 
 
 def _run_with_progress(command: list[str], environment: dict[str, str], log: Path) -> int:
-    """Run `command` into `log`, turning ninja's `[3/143]` into a line for every 5%."""
+    """Run `command` into `log`, turning ninja's `[3/78]` into a line for every 5%."""
     start, shown = time.monotonic(), -1
     with (
         log.open('w', encoding='utf-8', buffering=1) as file,

@@ -15,6 +15,7 @@ from mmringmo.errors import UserError
 PIP = (sys.executable, '-m', 'pip')
 SETUP = '`python -m mmringmo setup`'
 REPLACE = '`python -m mmringmo setup --replace`'
+TRANSFORMERS_FIX = 'run `pip uninstall transformers` or `pip install "transformers<5"`'
 MMCV = 'onedl-mmcv'
 
 # Import name -> its maintained release, then the original ones that fill the same folder.

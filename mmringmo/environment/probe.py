@@ -5,6 +5,7 @@ It runs in a process of its own, because operators built for another torch can c
 
 import json
 import os
+from importlib import import_module
 
 
 def main() -> None:
@@ -13,16 +14,13 @@ def main() -> None:
     gpus = range(torch.cuda.device_count() if torch.cuda.is_available() else 0)
     capabilities = sorted({'{}.{}'.format(*torch.cuda.get_device_capability(i)) for i in gpus})
     cuda = bool(gpus) or os.environ.get('FORCE_CUDA') == '1'
-    toolkit = None
-    if cuda:
-        from torch.utils.cpp_extension import CUDA_HOME as toolkit
     facts = {
         'torch': str(torch.__version__),
         'torch_cuda': torch.version.cuda,
         'gpu': bool(gpus),
         'cuda': cuda,
         'architectures': os.environ.get('TORCH_CUDA_ARCH_LIST') or ';'.join(capabilities),
-        'toolkit': toolkit,
+        'toolkit': import_module('torch.utils.cpp_extension').CUDA_HOME if cuda else None,
     }
     print(json.dumps(facts), flush=True)
 
