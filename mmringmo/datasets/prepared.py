@@ -40,11 +40,10 @@ class PreparedDataset(BaseDataset):
         metainfo = {
             'classes': tuple(manifest.classes),
             'palette': [tuple(colour) for colour in manifest.palette],
-            # Metrics take the protocol and the whole scenes from these.
-            'data_root': str(data_root),
-            'splits': self.splits,
         }
         super().__init__(data_root=str(data_root), metainfo=metainfo, **kwargs)
+        # For the metrics. Given as an argument, a path would be read as a list file.
+        self._metainfo.update(data_root=str(data_root), splits=self.splits)
 
     def load_records(self) -> list[Record]:
         return [r for name in self.splits for r in read_index(index_path(self.data_root, name))]

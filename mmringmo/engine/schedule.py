@@ -48,9 +48,9 @@ def fit_schedule(cfg: Config, epochs: int | None = None, iters: int | None = Non
         loop.max_epochs, scale = new // steps, new / old
     else:
         scale = unit * new / old
-        cfg.train_cfg = loop = type(loop)({k: v for k, v in loop.items() if k != 'max_epochs'})
         loop.update(type='IterBasedTrainLoop', max_iters=new)
         loop.pop('by_epoch', None)
+        loop.pop('max_epochs', None)
         cfg.train_dataloader.sampler = dict(type='InfiniteSampler', shuffle=True)
         cfg.merge_from_dict({'log_processor.by_epoch': False})
         checkpoint.by_epoch = False
