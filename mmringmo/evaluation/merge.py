@@ -1,0 +1,113 @@
+"""From the detections of overlapping tiles to those of their scene. Needs no torch."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import shapely
+
+from mmringmo.evaluation.boxes import Detections, corners_of, overlapping_pairs, polygons_of
+
+# A box may be cut if it ends within this many pixels, plus this share of its size, of a border.
+MARGIN_PIXELS = 4.0
+MARGIN_SHARE = 0.05
+SAME_OBJECT = 0.3  # the least IoU of two tiles' boxes, within the area that both tiles see
+
+
+def merge_tiles(
+    tiles: Sequence[Detections], windows: Sequence[Sequence[float]], rotated: bool
+) -> Detections:
+    """Each object once, in scene coordinates, by falling score.
+
+    1. A box that its tile's border cuts is dropped if another tile sees all round it.
+    2. Boxes of one class from different tiles are grouped if they agree where both tiles see them.
+       Boxes of one tile are never grouped: the detector has already kept them apart.
+    3. A group gives its best uncut box. If all its boxes are cut, it gives the box round them all.
+
+    Args:
+        tiles: What the detector found in each tile, after NMS, in the tile's coordinates.
+        windows: The (x, y, width, height) of each tile in the scene.
+        rotated: Whether a box round fragments is the smallest rotated or upright one.
+    """
+    frames = np.array(windows, np.float64)
+    frames[:, 2:] += frames[:, :2]
+    tile = np.repeat(np.arange(len(tiles)), [len(part.scores) for part in tiles])
+    corners, scores, labels = (np.concatenate(field) for field in zip(*tiles, strict=True))
+    found = Detections(corners + frames[tile, None, :2], scores, labels)
+    if len(tiles) > 1 and len(tile):
+        cut, seen_better = _cut_boxes(found.corners, tile, frames)
+        found, tile, cut = found.take(~seen_better), tile[~seen_better], cut[~seen_better]
+        found = _one_of_each(found, _group(found, tile, frames), cut, rotated)
+    return found.take(np.argsort(-found.scores, kind='stable'))
+
+
+def _cut_boxes(
+    corners: np.ndarray, tile: np.ndarray, frames: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Which boxes reach a border of their tile, and which of those lie well within another."""
+    low, high = corners.min(1), corners.max(1)
+    margin = MARGIN_PIXELS + MARGIN_SHARE * (high - low)
+    # The scene's own edges cut nothing.
+    scene = frames[:, :2].min(0), frames[:, 2:].max(0)
+    low, high = np.clip(low - margin, *scene), np.clip(high + margin, *scene)
+    cut = ((low < frames[tile, :2]) | (high > frames[tile, 2:])).any(1)
+    reach = shapely.box(*low[cut].T, *high[cut].T)
+    held, _ = shapely.STRtree(shapely.box(*frames.T)).query(reach, predicate='covered_by')
+    seen_better = np.zeros_like(cut)
+    seen_better[np.flatnonzero(cut)[held]] = True
+    return cut, seen_better
+
+
+def _group(found: Detections, tile: np.ndarray, frames: np.ndarray) -> np.ndarray:
+    """A group number for each box. The pairs that agree best are joined first."""
+    group = np.arange(len(tile))
+    members: dict[int, list[int]] = {}
+    for _, i, j in sorted(_matches(found, tile, frames), reverse=True):
+        first, second = (members.get(group[k], [k]) for k in (i, j))
+        if set(tile[first]).isdisjoint(tile[second]):
+            members.pop(group[j], None)
+            members[group[i]] = first + second
+            group[second] = group[i]
+    return group
+
+
+def _matches(
+    found: Detections, tile: np.ndarray, frames: np.ndarray
+) -> list[tuple[float, int, int]]:
+    """(IoU, box, box) for each pair of boxes from two tiles that may be one object."""
+    low, high = found.corners.min(1), found.corners.max(1)
+    boxes_of = np.split(np.arange(len(tile)), np.searchsorted(tile, np.arange(1, len(frames))))
+
+    def views(number: int, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        index = boxes_of[number]
+        index = index[((low[index] < area[2:]) & (high[index] > area[:2])).all(1)]
+        polygons = polygons_of(found.corners[index])
+        partly = ((low[index] < area[:2]) | (high[index] > area[2:])).any(1)
+        polygons[partly] = shapely.intersection(polygons[partly], shapely.box(*area))
+        return index, polygons
+
+    matches: list[tuple[float, int, int]] = []
+    outlines = shapely.box(*frames.T)
+    for a, b in shapely.STRtree(outlines).query(outlines).T:
+        both = np.r_[frames[[a, b], :2].max(0), frames[[a, b], 2:].min(0)]
+        if a < b and len(boxes_of[a]) and len(boxes_of[b]):
+            (one, first), (two, second) = views(a, both), views(b, both)
+            labels = found.labels
+            i, j, iou = overlapping_pairs(first, labels[one], second, labels[two], SAME_OBJECT)
+            matches += zip(iou.tolist(), one[i].tolist(), two[j].tolist(), strict=True)
+    return matches
+
+
+def _one_of_each(
+    found: Detections, group: np.ndarray, cut: np.ndarray, rotated: bool
+) -> Detections:
+    order = np.lexsort((-found.scores, cut, group))
+    _, starts, counts = np.unique(group[order], return_index=True, return_counts=True)
+    merged = found.take(order[starts])
+    for k in np.flatnonzero(cut[order[starts]] & (counts > 1)):
+        points = found.corners[order[starts[k] : starts[k] + counts[k]]].reshape(-1, 2)
+        if rotated:
+            box = shapely.oriented_envelope(shapely.multipoints(points))
+            merged.corners[k] = shapely.get_coordinates(box)[:4]
+        else:
+            merged.corners[k] = corners_of(np.r_[points.min(0), points.max(0)][None])[0]
+    return merged

@@ -1,0 +1,64 @@
+"""mmrotate's FCOS head, for any device and precision."""
+
+from typing import Any
+
+import torch
+from mmengine.structures import InstanceData
+from mmrotate.models import dense_heads
+from torch import Tensor, nn
+
+from mmringmo.models.float32_head import Float32Head
+from mmringmo.registry import MODELS
+
+START_DISTANCE = 2.0  # in strides, from a point to each side of its first box
+NO_OBJECT = -50.0  # a logit whose focal loss as background is zero
+
+
+@MODELS.register_module()
+class RotatedFCOSHead(Float32Head, dense_heads.RotatedFCOSHead):
+    """The stock head's arguments, weights and losses. Ignored boxes are not background."""
+
+    def init_weights(self) -> None:
+        fresh = not self.is_init and 'Pretrained' not in str(self.init_cfg)
+        super().init_weights()
+        if fresh and self.norm_on_bbox:
+            # Distances are clamped at zero, so one that starts below it never gets a gradient.
+            nn.init.constant_(self.conv_reg.bias, START_DISTANCE)
+
+    def loss_by_feat(  # type: ignore[override]
+        self,
+        cls_scores: list[Tensor],
+        bbox_preds: list[Tensor],
+        angle_preds: list[Tensor],
+        centernesses: list[Tensor],
+        batch_gt_instances: list[InstanceData],
+        batch_img_metas: list[dict[str, Any]],
+        batch_gt_instances_ignore: list[InstanceData | None] | None = None,
+    ) -> dict[str, Tensor]:
+        if batch_gt_instances_ignore and any(batch_gt_instances_ignore):
+            with torch.autocast(cls_scores[0].device.type, enabled=False):
+                cls_scores = self._mute(cls_scores, batch_gt_instances, batch_gt_instances_ignore)
+        losses = super().loss_by_feat(
+            cls_scores, bbox_preds, angle_preds, centernesses, batch_gt_instances, batch_img_metas
+        )
+        # Without objects the angles would get no gradient, which distributed training refuses.
+        losses['loss_bbox'] = losses['loss_bbox'] + 0 * angle_preds[-1].sum()
+        return losses
+
+    def _mute(
+        self, logits: list[Tensor], counted: list[InstanceData], ignored: list[InstanceData | None]
+    ) -> list[Tensor]:
+        """Take the points that lie in an ignored box, and in no counted one, out of the loss."""
+        sizes = [level.shape[-2:] for level in logits]
+        points = torch.cat(self.prior_generator.grid_priors(sizes, device=logits[0].device))
+        muted = points.new_zeros((len(counted), len(points)), dtype=torch.bool)
+        for row, objects, others in zip(muted, counted, ignored, strict=True):
+            if others:
+                inside = others.bboxes.find_inside_points(points).any(1)
+                # A wider test than the assigner's, so that no positive point is ever muted.
+                row[inside] = ~objects.bboxes.find_inside_points(points[inside], eps=-0.01).any(1)
+        masks = muted.split([size.numel() for size in sizes], 1)
+        return [
+            level.masked_fill(mask.reshape(-1, 1, *size), NO_OBJECT)
+            for level, mask, size in zip(logits, masks, sizes, strict=True)
+        ]
