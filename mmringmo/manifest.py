@@ -52,6 +52,8 @@ class Manifest:
     partial: list[str] = field(default_factory=list)
     # The choices that a score depends on: tile size, seed, label type and so on.
     settings: dict[str, Any] = field(default_factory=dict)
+    # Of the options and the source's files: tells whether preparing again would change anything.
+    fingerprint: str = ''
 
     def save(self, root: StrPath) -> None:
         write_json(Path(root, MANIFEST), {'format_version': FORMAT_VERSION, **asdict(self)})

@@ -1,4 +1,4 @@
-"""Reading images of any format, depth and number of bands, whole or by window."""
+"""Reading and writing images of any format, depth and number of bands, whole or by window."""
 
 import warnings
 from collections.abc import Iterator, Sequence
@@ -24,14 +24,20 @@ _GDAL = {
 
 
 @contextmanager
-def open_raster(path: StrPath) -> Iterator[rasterio.DatasetReader]:
-    """Open an image. Failing to open it or, within the block, to read it is a `UserError`."""
+def reading(path: object) -> Iterator[None]:
+    """Turn a failure to read within the block into a `UserError` that names `path`."""
     try:
-        with rasterio.Env(**_GDAL), rasterio.open(path) as raster:
-            yield raster
+        yield
     except RasterioError as error:
         reason = error.__cause__ or error
         raise UserError(f'{path} is not a readable image ({reason})') from error
+
+
+@contextmanager
+def open_raster(path: StrPath) -> Iterator[rasterio.DatasetReader]:
+    """Open an image. Failing to open it or, within the block, to read it is a `UserError`."""
+    with reading(path), rasterio.Env(**_GDAL), rasterio.open(path) as raster:
+        yield raster
 
 
 def read_pixels(
@@ -41,10 +47,35 @@ def read_pixels(
     if raster.colorinterp[0] == ColorInterp.palette:
         colours = np.array([rgba[:3] for rgba in raster.colormap(1).values()], np.uint8)
         return colours[raster.read(1, window=window)]
-    return raster.read(bands and list(bands), window=window).transpose(1, 2, 0)
+    bands = list(bands or raster.indexes)
+    height, width = (window.height, window.width) if window else raster.shape
+    pixels = np.empty((int(height), int(width), len(bands)), raster.dtypes[bands[0] - 1])
+    raster.read(bands, window=window, out=pixels.transpose(2, 0, 1))
+    return pixels
 
 
 def read_image(path: StrPath) -> np.ndarray:
     """A whole image as (H, W, C), with bands in file order."""
     with open_raster(path) as raster:
         return read_pixels(raster)
+
+
+def write_tiff(path: StrPath, pixels: np.ndarray) -> None:
+    """Store (H, W, C) pixels of any type without loss, in the way that is quickest to code."""
+    height, width, count = pixels.shape
+    with rasterio.open(
+        path,
+        'w',
+        driver='GTiff',
+        width=width,
+        height=height,
+        count=count,
+        dtype=pixels.dtype,
+        # By default GDAL would mark a fourth 8-bit band as alpha.
+        photometric='RGB' if count == 3 and pixels.dtype == np.uint8 else 'MINISBLACK',
+        compress='zstd',
+        zstd_level=1,
+        predictor=3 if pixels.dtype.kind == 'f' else 2,
+        blockysize=64,
+    ) as raster:
+        raster.write(pixels.transpose(2, 0, 1))
