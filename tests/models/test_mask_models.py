@@ -3,7 +3,8 @@
 import numpy as np
 import pytest
 import torch
-from mmengine.optim import build_optim_wrapper
+from mmengine.model import MMDistributedDataParallel
+from mmengine.optim import OptimWrapper, build_optim_wrapper
 
 from mmringmo.engine.config import load_config
 from mmringmo.errors import UserError
@@ -142,3 +143,21 @@ def test_paper_recipe_inherits_nothing_of_the_default_optimiser(name, optimizer)
     wrapper = load_config(f'{name}_paper').optim_wrapper
     assert wrapper.optimizer == optimizer
     assert not wrapper.paramwise_cfg
+
+
+@every_head
+def test_distributed_training_needs_no_extra_setting(tmp_path, head):
+    cfg = small_config(head, write_noise(tmp_path, HEADS[head][0], [(16, 16)] * 2))
+    cfg.model.backbone.with_cp = True
+    model = build_model(cfg)
+    before = next(model.parameters()).clone()
+    optimiser = OptimWrapper(torch.optim.SGD(model.parameters(), lr=0.1))
+    # One process is enough: the second step raises if a gradient came twice or never.
+    torch.distributed.init_process_group('gloo', f'file://{tmp_path}/store', rank=0, world_size=1)
+    try:
+        wrapped = MMDistributedDataParallel(model, broadcast_buffers=False)
+        for _ in range(2):
+            wrapped.train_step(whole_batch(cfg, 'train'), optimiser)
+    finally:
+        torch.distributed.destroy_process_group()
+    assert not torch.equal(before, next(model.parameters()))
