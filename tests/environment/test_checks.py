@@ -32,6 +32,7 @@ def test_transformers_5_is_blamed_only_if_it_is_installed(installed):
 
 def test_numpy_2_beside_an_old_torch(installed):
     installed.install('torch', '2.1.2', torch_files('2.1.2'))
+    installed.install('numpy', '2.0.0', {})
     assert 'pip install "numpy<2"' in installed.mmringmo('doctor', status=1)
 
 

@@ -2,6 +2,7 @@
 
 import inspect
 import io
+import re
 import tarfile
 
 from mmringmo.environment.packages import MMCV, RELEASES, requirements
@@ -113,6 +114,6 @@ def write_index(folder):
     wanted = requirements('runtime') | requirements('stack') | requirements('build')
     del wanted[MMCV]
     for name, line in wanted.items():
-        version = line.partition('==')[2] or ('81' if '>=' in line else '0')
-        write_wheel(folder, name, version, files.get(name, {}))
+        lowest = re.search(r'[=>]=([\d.]+)', line)
+        write_wheel(folder, name, lowest[1] if lowest else '0', files.get(name, {}))
     write_mmcv_source(folder)
