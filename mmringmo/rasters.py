@@ -31,6 +31,8 @@ def reading(path: object) -> Iterator[None]:
     except RasterioError as error:
         reason = error.__cause__ or error
         raise UserError(f'{path} is not a readable image ({reason})') from error
+    except UnicodeEncodeError as error:
+        raise UserError(f'the name of {path} is not UTF-8: rename it') from error
 
 
 @contextmanager

@@ -46,7 +46,7 @@ class Journal:
 
 
 @contextmanager
-def unfinished(out: Path, settings: dict[str, Any]) -> Iterator[Journal]:
+def unfinished(out: Path, settings: str) -> Iterator[Journal]:
     """Hold `out` for one run. After an interruption, only the same settings may go on with it."""
     out.mkdir(parents=True, exist_ok=True)
     (out / JOURNAL).touch()
@@ -55,14 +55,13 @@ def unfinished(out: Path, settings: dict[str, Any]) -> Iterator[Journal]:
     except Timeout as error:
         raise UserError(f'another `prepare` is writing {out}: wait for it to end') from error
     with lock, (out / JOURNAL).open('a+', encoding='utf-8') as file:
-        text = json.dumps(settings, sort_keys=True, default=str)
         earlier = (out / SETTINGS).read_text() if (out / SETTINGS).is_file() else ''
-        if earlier not in ('', text):
+        if earlier not in ('', settings):
             raise UserError(
                 f'{out} was begun with other settings ({earlier}): use those to finish it, '
                 'delete it, or name another folder'
             )
-        (out / SETTINGS).write_text(text)
+        (out / SETTINGS).write_text(settings)
         try:
             yield Journal(file)
         except UserError:

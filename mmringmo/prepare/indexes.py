@@ -16,9 +16,11 @@ def write_indexes(
     out: Path, scenes: Sequence[Scene], written: Mapping[str, Written], plan: Plan
 ) -> dict[str, Split]:
     _check_labels(scenes, written, plan)
-    splits, files = {}, set()
+    splits = {}
     for name in ('train', 'val', 'test'):
         members = [written[scene.id] for scene in scenes if scene.split == name]
+        for whole in (False, True):  # an earlier attempt may have had other splits
+            index_path(out, name, scenes=whole).unlink(missing_ok=True)
         if not members:
             continue
         records = [record for member in members for record in member.records]
@@ -37,8 +39,7 @@ def write_indexes(
         per_class = dict(zip(plan.classes, counts, strict=True))
         labelled = plan.task != 'pretrain' and (name != 'test' or name in plan.scored)
         splits[name] = Split(len(members), per_class, len(records), labelled)
-        files |= {r[key] for r in records for key in ('image', 'image2', 'mask') if key in r}
-    remove_leftovers(out, files)
+    remove_leftovers(out, {file for result in written.values() for file in result.files()})
     return splits
 
 

@@ -26,6 +26,7 @@ class Kind:
     val_ratio: float = 0
     # A benchmark's images: in each split, or in 'all' if it has no official split.
     expected: Mapping[str, int] = field(default_factory=dict)
+    crops: int = 1  # per image, in the copies that come already cut
     roles: Mapping[str, list[str]] = field(default_factory=dict)
 
 
@@ -58,10 +59,15 @@ KINDS = {
         'segment', read_potsdam, f'{_TILED} bands labels', 512, expected={'train': 24, 'test': 14}
     ),
     'levir-cd': Kind(
-        'change', read_levir_cd, _TILED, 256, expected={'train': 445, 'val': 64, 'test': 128}
+        'change',
+        read_levir_cd,
+        _TILED,
+        256,
+        expected={'train': 445, 'val': 64, 'test': 128},
+        crops=16,
     ),
     'unlabelled': Kind(
-        'pretrain', read_unlabelled, 'tile overlap train_ratio bands', 448, train_ratio=1
+        'pretrain', read_unlabelled, 'tile overlap train_ratio bands', 448, train_ratio=0.95
     ),
     'folders': Kind('classify', read_folders, 'train_ratio val_ratio bands classes'),
     'voc': _own('detect', read_voc, f'{_OWN} classes', 1024, 200),

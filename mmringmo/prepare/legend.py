@@ -18,6 +18,7 @@ from mmringmo.names import name_key
 from mmringmo.prepare.classes import ClassIndex
 from mmringmo.prepare.options import Options
 
+CHANGE = ['unchanged', 'changed']
 _STRAY = 254
 Value = int | tuple[int, ...]
 
@@ -29,6 +30,7 @@ class Legend:
         meanings: For each class in order, and for 'ignore': a value, a colour (`[r, g, b]` or
             '#rrggbb'), or a list of these.
         threshold: Round each channel to 0 or 255 first, for masks that were saved with loss.
+        as_shown: Read a palette mask by its colours, even if the legend has only values.
         advice: What to do about a value that is not in the legend.
     """
 
@@ -37,6 +39,7 @@ class Legend:
         meanings: Mapping[str, Any],
         *,
         threshold: bool = False,
+        as_shown: bool = False,
         advice: str = 'the file is damaged: fetch it again, or leave it out with --exclude',
     ) -> None:
         self.threshold, self.advice = threshold, advice
@@ -52,7 +55,7 @@ class Legend:
                 if self.labels.setdefault(value, label) != label:
                     raise UserError(f'the legend gives {value} to {name!r} and to another class')
         colours = {n: list(v) for v, n in reversed(self.labels.items()) if isinstance(v, tuple)}
-        self.in_colour = bool(colours)
+        self.in_colour = as_shown or bool(colours)
         complete = all(label in colours for label in range(len(self.classes)))
         self.palette = [colours[label] for label in range(len(self.classes))] if complete else []
 
@@ -146,9 +149,9 @@ def change_legend(options: Options) -> Legend:
     """Without `--legend`, change is 1 or 255. They are counted apart, as only one may occur."""
     if not (legend := chosen_legend(options)):
         meanings = {'unchanged': 0, 'changed': 1, 'changed, as 255': range(128, 256)}
-        advice = 'say what it means with --legend, as in {"unchanged": 0, "changed": [[1], [2]]}'
-        return Legend(meanings, advice=advice)
-    if legend.classes != ['unchanged', 'changed']:
+        advice = 'say what it means with --legend, as in {"unchanged": 0, "changed": [1, 2]}'
+        return Legend(meanings, as_shown=True, advice=advice)
+    if legend.classes != CHANGE:
         raise UserError(
             f'--legend must name "unchanged", then "changed", not {", ".join(legend.classes)}'
         )

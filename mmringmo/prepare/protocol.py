@@ -34,6 +34,7 @@ def select_scenes(listing: Listing, kind: Kind, options: Options) -> list[Scene]
         elif private and scene.split == 'test' and not coordinates:
             listing.drop('test images, which have no masks', scene.image)
         elif private and scene.split == 'test':
+            listing.findings.add('kept', 'test images without labels, not scored', scene.image)
             unlabelled.append(scene)
         elif options.missing_labels == 'skip':
             listing.drop('images without a label file', scene.image)
@@ -129,6 +130,6 @@ def assign_splits(
 def _compare(listing: Listing, kind: Kind, given: Counter[str | None]) -> None:
     for split, expected in kind.expected.items():
         found = given.total() if split == 'all' else given[split]
-        if found != expected:
+        if found not in (expected, expected * kind.crops):
             name = 'images' if split == 'all' else f'{split} images'
             listing.partial.append(f'{found:,} {name}, where the benchmark has {expected:,}.')

@@ -1,6 +1,7 @@
 """The steps of `prepare`, in order."""
 
 import hashlib
+import json
 from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import asdict, fields, replace
@@ -10,7 +11,7 @@ from typing import Any
 import rasterio
 
 from mmringmo.errors import UserError
-from mmringmo.files import StrPath, write_json
+from mmringmo.files import StrPath, write_text
 from mmringmo.manifest import MANIFEST, Bands, Manifest
 from mmringmo.prepare.bands import common_bands, measured_bands, moments
 from mmringmo.prepare.folder import Journal, check_free, unfinished
@@ -20,14 +21,14 @@ from mmringmo.prepare.options import Options, flag
 from mmringmo.prepare.parallel import default_workers, run_all
 from mmringmo.prepare.protocol import assign_splits, select_scenes
 from mmringmo.prepare.scenes import Listing, Scene
-from mmringmo.prepare.source import open_source
+from mmringmo.prepare.source import OTHER_IMAGES, open_source
 from mmringmo.prepare.summary import FINDINGS
 from mmringmo.prepare.survey import Survey, survey_scene
 from mmringmo.prepare.writer import Plan, Written, write_scene
 from mmringmo.reports.contact_sheet import write_contact_sheet
 from mmringmo.reports.draw import default_palette
 
-_BLOCK_CACHE_BYTES = 2**27  # GDAL would take 5 % of the machine's memory
+_BLOCK_CACHE_BYTES = 2**26  # per worker; GDAL would take 5 % of the machine's memory
 
 
 def prepare(
@@ -47,11 +48,15 @@ def prepare(
         raise UserError(f'{out} is or holds the source: name another folder to write to')
     check_free(out)
 
-    with open_source(src) as source, rasterio.Env(GDAL_CACHEMAX=_BLOCK_CACHE_BYTES):
+    with open_source(src) as source, rasterio.Env(GDAL_CACHEMAX=workers * _BLOCK_CACHE_BYTES):
         listing = spec.read(source, chosen)
+        for file in source.find(*OTHER_IMAGES):
+            listing.drop('images in a format that is not read', file)
         unlabelled = select_scenes(listing, spec, chosen)
         scenes = listing.scenes + unlabelled
-        settings = {'kind': kind, **asdict(replace(chosen, legend=None))}
+        # The scenes' stamps cover what a legend says.
+        given = {'kind': kind, **asdict(replace(chosen, legend=None))}
+        settings = json.dumps({k: v for k, v in given.items() if v is not None}, default=str)
         fingerprint = _digest(settings, listing.classes, [_stamp(scene) for scene in scenes])
         if (out / MANIFEST).is_file():
             return _finished(out, fingerprint)
@@ -65,7 +70,7 @@ def prepare(
         tile, overlap = chosen.tile or 0, chosen.overlap or 0
         plan = Plan(spec.task, listing.classes, bands, tile, overlap, roles['val'] + roles['test'])
 
-        with unfinished(out, {k: v for k, v in settings.items() if v is not None}) as journal:
+        with unfinished(out, settings) as journal:
             written = _write(scenes, surveys, plan, out, journal, workers)
             for scene in scenes:
                 for outcome, reason, count in written[scene.id].findings:
@@ -82,7 +87,7 @@ def prepare(
             manifest = Manifest(kind, spec.task, listing.classes, splits, roles, bands, palette)
             manifest.partial, manifest.settings = listing.partial, listing.settings
             manifest.fingerprint = fingerprint
-            write_json(out / FINDINGS, listing.findings.counts)
+            write_text(out / FINDINGS, json.dumps(listing.findings.counts, indent=2) + '\n')
             write_contact_sheet(out, manifest)
             manifest.save(out)
     return manifest
@@ -186,7 +191,9 @@ def _write(
     for name, key in keys.items():
         earlier = journal.results.get(name)
         if earlier and earlier['key'] == key:
-            written[name] = Written(**earlier['written'])
+            result = Written(**earlier['written'])
+            if all((out / file).is_file() for file in result.files()):
+                written[name] = result
 
     def job(scene: Scene) -> Written:
         return write_scene(scene, surveys[scene.id].headers, plan, out)

@@ -13,6 +13,7 @@ from mmringmo.errors import UserError
 from mmringmo.prepare.folder import is_prepared
 
 IMAGES = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.webp', '.jp2')
+OTHER_IMAGES = ('.gif', '.heic', '.ppm', '.pgm', '.img', '.ntf', '.ecw', '.sid', '.vrt', '.npy')
 ARCHIVES = ('.zip', '.rar', '.7z', '.tar', '.gz', '.tgz')
 
 
@@ -37,7 +38,7 @@ class File:
     @property
     def raster_path(self) -> str:
         if self.archive:
-            return f'/vsizip/{{{self.archive.filename}}}/{self.member}'
+            return f'/vsizip/{{{self.archive.filename}}}/' + self.member.replace('\\', '/')
         return self.location
 
     def read_bytes(self) -> bytes:
@@ -69,6 +70,8 @@ class Source:
                 f'{self.root} holds no {what}. Only zip archives are read in place, and not '
                 f'those within another: unpack {packed[0]}'
             )
+        if others := self.find(*OTHER_IMAGES):
+            return UserError(f'{self.root} holds no {what}: convert {others[0]} to TIFF or PNG')
         return UserError(f'{self.root} holds no {what}')
 
 

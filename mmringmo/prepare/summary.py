@@ -21,7 +21,7 @@ def print_summary(out: Path, manifest: Manifest) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
 
     def say(line: str) -> None:
-        console.print(line, soft_wrap=True)
+        console.print(line.encode(errors='replace').decode(), soft_wrap=True)
 
     if manifest.classes:
         console.print(_classes(manifest))
@@ -39,7 +39,7 @@ def print_summary(out: Path, manifest: Manifest) -> None:
     for outcome, reasons in findings.items():
         for reason, files in reasons.items():
             more = f' and {len(files) - 1:,} more' if len(files) > 1 else ''
-            say(f'{outcome.title()} {sum(files.values()):,} {reason}: {min(files)}{more}')
+            say(f'{outcome.title()} {reason} ({sum(files.values()):,}): {min(files)}{more}')
     if any(findings.values()):
         say(f'All those files are listed in {out / FINDINGS}')
     say(f'Check the labels in {out / CONTACT_SHEET}')

@@ -39,6 +39,9 @@ class Written:
     counts: list[int] = field(default_factory=list)  # by class, before tiling
     findings: list[tuple[str, str, int]] = field(default_factory=list)  # outcome, reason, count
 
+    def files(self) -> list[str]:
+        return [r[key] for r in self.records for key in ('image', 'image2', 'mask') if key in r]
+
 
 def write_scene(scene: Scene, headers: Sequence[Header], plan: Plan, out: Path) -> Written:
     width, height = headers[0].width, headers[0].height

@@ -9,7 +9,7 @@ from PIL import Image
 from mmringmo.files import atomic
 from mmringmo.manifest import Manifest, Record, index_path, read_index
 from mmringmo.rasters import read_image
-from mmringmo.reports.draw import draw_boxes, draw_text, overlay_mask, to_display
+from mmringmo.reports.draw import Colour, draw_boxes, draw_text, overlay_mask, to_display
 
 CONTACT_SHEET = 'contact_sheet.jpg'
 _CELL, _GAP, _COLUMNS, _ROWS = 256, 4, 6, 4
@@ -28,18 +28,29 @@ def write_contact_sheet(root: Path, manifest: Manifest) -> None:
     cells = [cell for split, record in chosen for cell in _cells(root, manifest, split, record)]
 
     step = _CELL + _GAP
-    key = [] if manifest.task == 'classify' else manifest.classes[: 10 * _COLUMNS]
+    key = _key(manifest)
     top = -(-len(cells) // _COLUMNS) * step
     sheet = np.full((top + -(-len(key) // _COLUMNS) * 18, _COLUMNS * step, 3), 255, np.uint8)
     for number, cell in enumerate(cells):
         y, x = (step * index for index in divmod(number, _COLUMNS))
         sheet[y : y + cell.shape[0], x : x + cell.shape[1]] = cell
-    for label, name in enumerate(key):
-        row, column = divmod(label, _COLUMNS)
+    for number, (name, colour) in enumerate(key):
+        row, column = divmod(number, _COLUMNS)
         slot = sheet[top + 18 * row :, step * column :][:18, :_CELL]
-        slot[:] = draw_text(slot, name, colour=manifest.palette[label])
+        slot[:] = draw_text(slot, name, colour=colour)
     with atomic(root / CONTACT_SHEET) as path:
         Image.fromarray(sheet).save(path, quality=90, subsampling=0)
+
+
+def _key(manifest: Manifest) -> list[tuple[str, Colour]]:
+    if manifest.task in ('pretrain', 'classify'):
+        return []
+    key: list[tuple[str, Colour]] = list(zip(manifest.classes, manifest.palette, strict=True))
+    if manifest.task == 'change':
+        return key[1:]
+    if manifest.task == 'segment':
+        return [*key[:60], ('clear: ignored, or scored in another tile', (255, 255, 255))]
+    return [*key[:60], ('ignored: difficult, or mostly in another tile', _IGNORED)]
 
 
 def _spread(records: list[Record], count: int) -> list[Record]:

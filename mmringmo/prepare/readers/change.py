@@ -9,7 +9,7 @@ from mmringmo.prepare.layout import (
     split_of,
     words,
 )
-from mmringmo.prepare.legend import Legend, change_legend
+from mmringmo.prepare.legend import CHANGE, Legend, change_legend
 from mmringmo.prepare.options import Options
 from mmringmo.prepare.readers.segmentation import with_legend
 from mmringmo.prepare.scenes import Listing
@@ -23,7 +23,9 @@ _ROLES = {
 
 
 def read_pairs(source: Source, options: Options) -> Listing:
-    return with_legend(_read(source, options), change_legend(options))
+    listing = with_legend(_read(source, options), change_legend(options))
+    listing.classes = CHANGE
+    return listing
 
 
 def read_levir_cd(source: Source, options: Options) -> Listing:
@@ -31,7 +33,8 @@ def read_levir_cd(source: Source, options: Options) -> Listing:
     for scene in listing.scenes:
         # Archives unpacked into one folder: the file names start with the split.
         scene.split = scene.split or split_of([scene.image.stem])
-    return with_legend(listing, Legend({'unchanged': range(128), 'changed': range(128, 256)}))
+    meanings = {'unchanged': range(128), 'changed': range(128, 256)}
+    return with_legend(listing, Legend(meanings, as_shown=True))
 
 
 def _role(file: File) -> tuple[str | None, tuple[str, ...]]:

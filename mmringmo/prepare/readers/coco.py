@@ -7,6 +7,7 @@ from pathlib import PureWindowsPath
 from typing import Any
 
 from mmringmo.errors import UserError
+from mmringmo.names import name_key
 from mmringmo.prepare.layout import split_of
 from mmringmo.prepare.options import Options
 from mmringmo.prepare.readers.detection import name_classes
@@ -21,6 +22,7 @@ def read_coco(source: Source, options: Options) -> Listing:
         images[(image.stem + image.suffix).casefold()].append(image)
 
     scenes: dict[File, Scene] = {}
+    declared: dict[str, str] = {}
     for file in source.find('.json'):
         if file.stem.startswith(('captions_', 'person_keypoints_')):
             continue
@@ -33,6 +35,8 @@ def read_coco(source: Source, options: Options) -> Listing:
                     raise UserError(
                         f'{other.label_file} and {file} both list {scene.image}: list it once'
                     )
+            for category in content.get('categories', []):
+                declared.setdefault(name_key(_name(category)), _name(category))
         except UserError:
             raise
         except (ValueError, KeyError, TypeError, AttributeError, RecursionError) as error:
@@ -44,7 +48,7 @@ def read_coco(source: Source, options: Options) -> Listing:
     for image in source.find(*IMAGES):
         if image not in scenes:
             listing.drop('images that no COCO file lists', image)
-    return name_classes(listing, options.classes)
+    return name_classes(listing, options.classes or list(declared.values()))
 
 
 def _scenes(file: File, content: dict[str, Any], images: dict[str, list[File]]) -> Iterator[Scene]:
@@ -59,7 +63,7 @@ def _scenes(file: File, content: dict[str, Any], images: dict[str, list[File]]) 
                     f'{where} has the {key} {item[key]!r}, which the file does not list'
                 )
         x, y, width, height = numbers(item['bbox'], 4, where)
-        name = str(categories[str(item['category_id'])]['name']).strip()
+        name = _name(categories[str(item['category_id'])])
         ignore = flag(item.get('iscrowd'), where) or flag(item.get('ignore'), where)
         rows[str(item['image_id'])].append(([x, y, x + width, y + height], name, ignore))
 
@@ -71,6 +75,10 @@ def _scenes(file: File, content: dict[str, Any], images: dict[str, list[File]]) 
             size = stated_size(entry.get('width'), entry.get('height'), file)
             scene.label_file, scene.objects = file, make_objects(rows[image_id], 4, size)
         yield scene
+
+
+def _name(category: dict[str, Any]) -> str:
+    return str(category['name']).strip()
 
 
 def _by_id(items: list[dict[str, Any]], what: str, file: File) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mmringmo.errors import UserError
 from mmringmo.prepare.classes import ClassIndex
-from mmringmo.prepare.layout import SPLITS, by_key, in_mask_folder, split_of
+from mmringmo.prepare.layout import SPLITS, by_key, in_mask_folder, place, split_of
 from mmringmo.prepare.options import Options
 from mmringmo.prepare.scenes import Listing, Scene
 from mmringmo.prepare.source import IMAGES, File, Source
@@ -13,7 +13,7 @@ from mmringmo.prepare.source import IMAGES, File, Source
 def read_unlabelled(source: Source, options: Options) -> Listing:
     listing = Listing()
     for file in source.find(*IMAGES):
-        if in_mask_folder(file):
+        if in_mask_folder(file) and not place(file.folders[-1:]):
             listing.drop('images in a folder of masks or labels', file)
         else:
             listing.scenes.append(Scene(file.id + file.suffix, file))

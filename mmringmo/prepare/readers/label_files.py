@@ -28,7 +28,7 @@ def numbers(values: Sequence[object], count: int, where: object) -> list[float]:
 
 def flag(value: object, where: object) -> bool:
     try:
-        return _FLAGS[str(value or '').strip().casefold()]
+        return _FLAGS[str(value or '').strip().casefold().removesuffix('.0')]
     except KeyError:
         raise UserError(f'{where} has the difficulty {value!r}: write 0 or 1') from None
 
@@ -81,12 +81,16 @@ def parse_dota(file: File) -> Objects:
         where = f'{file}, line {number},'
         if len(fields) < 9:
             raise UserError(f'{where} is {line!r:.200}: write `x1 y1 ... x4 y4 class difficulty`')
-        difficult = len(fields) > 9 and fields[-1] in _FLAGS and flag(fields.pop(), where)
+        difficult = len(fields) > 9 and _is_number(fields[-1]) and flag(fields.pop(), where)
         name = ' '.join(fields[8:])
-        if not any(map(str.isalpha, name)) and not name.isdigit():
+        if _is_number(fields[8]) and not name.isdigit():
             raise UserError(f'{where} has {name!r} as its class: write the class after 8 numbers')
         rows.append((numbers(fields[:8], 8, where), name, difficult))
     return make_objects(rows, 8)
+
+
+def _is_number(text: str) -> bool:
+    return not any(map(str.isalpha, text))
 
 
 def _annotation(file: File) -> Element:

@@ -122,13 +122,12 @@ def _choose(
     option: str,
     wanted: object,
 ) -> tuple[str, str]:
-    """The wanted choice, or else the first that the source has, and the product that holds it."""
+    """The wanted choice, or else the first with the most tiles, and the product that holds it."""
     if wanted is not None and (not isinstance(wanted, str) or wanted not in choices):
         raise UserError(f'for Potsdam, --{option} is one of {", ".join(choices)}, not {wanted!r}')
     candidates = [(c, p) for c in choices if wanted in (None, c) for p in choices[c]]
-    for choice, product in candidates:
-        if product in products:
-            return choice, product
+    if present := [(choice, product) for choice, product in candidates if product in products]:
+        return max(present, key=lambda candidate: len(products[candidate[1]]))
     raise source.lacks(
         f'top_potsdam_*_{candidates[0][1]}.tif for the {candidates[0][0]} {option}; it has '
         f'{", ".join(sorted(products))}'
