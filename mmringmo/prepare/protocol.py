@@ -19,15 +19,14 @@ _FEWEST_FOR_VAL = 10
 def select_scenes(listing: Listing, kind: Kind, options: Options) -> list[Scene]:
     """Apply `--exclude` and `--missing-labels`. Returns the test scenes with private labels."""
     excluded = set(options.exclude or ())
-    names = {s.id: {s.id, s.image.stem, s.image.stem + s.image.suffix} for s in listing.scenes}
-    if unknown := excluded.difference(*names.values()):
+    if unknown := excluded.difference(*(scene.names for scene in listing.scenes)):
         raise UserError(f'--exclude names {min(unknown)!r}, but no image has that name')
     private = not any(scene.label_file for scene in listing.scenes if scene.split == 'test')
     coordinates = _COORDINATES.get(kind.task)
 
     kept, unlabelled, missing = [], [], []
     for scene in sorted(listing.scenes, key=lambda scene: scene.id):
-        if names[scene.id] & excluded:
+        if scene.names & excluded:
             listing.drop('images named by --exclude', scene.image)
         elif scene.label_file or kind.task in ('pretrain', 'classify'):
             kept.append(scene)

@@ -33,6 +33,11 @@ class Scene:
     legend: Legend | None = None
 
     @property
+    def names(self) -> set[str]:
+        """What `--exclude` may call it."""
+        return {self.id, self.image.stem, self.image.stem + self.image.suffix}
+
+    @property
     def images(self) -> list[File]:
         return [self.image, self.image2] if self.image2 else [self.image]
 

@@ -63,7 +63,7 @@ def _read(source: Source, options: Options) -> Listing:
     for scene in listing.scenes:
         scene.id = '/'.join([*_role(scene.image)[1], scene.image.stem])
         scene.image2 = later[scene.image]
-        if not scene.image2 and scene.image.stem not in (options.exclude or ()):
+        if not scene.image2 and scene.names.isdisjoint(options.exclude or ()):
             raise UserError(f'{scene.image} has no second date of its name in B/: add that image')
     for key in second.keys() - first.keys():
         listing.drop('second dates without a first', second[key])
