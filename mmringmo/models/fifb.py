@@ -1,5 +1,7 @@
 """The high-low frequency information fusion block (FIFB): the paper's equations 1-6."""
 
+from typing import cast
+
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
@@ -57,8 +59,8 @@ class HighFrequencyBranch(nn.Module):
             nn.init.zeros_(parameter)
 
     def forward(self, x: Tensor, onto: Tensor) -> Tensor:
-        weights = self.conv1.weight, self.conv3.weight, self.pool_conv.weight, self.pool_conv.bias
-        return add_high_frequency(onto, x, *weights, self.fused)
+        weights = self.conv1.weight, self.conv3.weight, self.pool_conv.weight
+        return add_high_frequency(onto, x, *weights, cast(Tensor, self.pool_conv.bias), self.fused)
 
 
 class FIFB(nn.Module):

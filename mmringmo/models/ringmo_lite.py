@@ -146,7 +146,7 @@ class RingMoLite(BaseModule):
         for config in filter(None, configs):
             if config.get('type') != 'Pretrained' or not config.get('checkpoint'):
                 raise UserError(
-                    f"init_cfg must be None or dict(type='Pretrained', checkpoint=...), not {config}"
+                    f"init_cfg {config} must be None or dict(type='Pretrained', checkpoint=...)"
                 )
             load_encoder(self, config['checkpoint'], config.get('prefix'))
         self._is_init = True
@@ -163,7 +163,7 @@ class RingMoLite(BaseModule):
             return []
         # As in mmdet, a stage's output norm and the merging after it freeze with it.
         norms = [getattr(self, f'norm{i}') for i in self.out_indices if i < count]
-        merges = [stage.merge for stage in self.stages[count : count + 1]]
+        merges = [stage.get_submodule('merge') for stage in self.stages[count : count + 1]]
         return [self.patch_embed, *self.stages[:count], *merges, *norms]
 
 

@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """The grid that all kernels use: `lanes` x `groups` programs, each looping over many tiles.
 
 A lane is a head or a block of channels. A program keeps to one, so it reads that lane's parameters
@@ -11,21 +12,21 @@ import torch
 import triton
 import triton.language as tl
 
-_PROGRAMS_PER_MULTIPROCESSOR = 8
-_INTERPRETED_PROGRAMS = 8
-
 
 @cache
-def _programs(device: torch.device) -> int:
+def _multiprocessors(device: torch.device) -> int:
     if device.type != 'cuda':
-        return _INTERPRETED_PROGRAMS
-    multiprocessors = torch.cuda.get_device_properties(device).multi_processor_count
-    return _PROGRAMS_PER_MULTIPROCESSOR * multiprocessors
+        return 2  # few, so that the interpreter runs the loops too
+    return torch.cuda.get_device_properties(device).multi_processor_count
 
 
-def count_groups(tiles: int, lanes: int, device: torch.device) -> int:
-    """Enough groups of programs to fill the device, and none without a tile."""
-    return max(1, min(tiles, _programs(device) // lanes))
+def count_groups(tiles: int, lanes: int, device: torch.device, resident: int) -> int:
+    """Enough groups to fill the device once, and none without a tile.
+
+    Args:
+        resident: How many of the kernel's programs fit the registers of one multiprocessor.
+    """
+    return max(1, min(tiles, resident * _multiprocessors(device) // lanes))
 
 
 @triton.jit

@@ -1,3 +1,5 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
+# mypy: disable-error-code="assignment"
 """`ops.high_frequency.reference` for depthwise weights, in one kernel each way.
 
 A tile is a run of pixels and a block of channels, taken from both halves of the map. Its eight
@@ -123,13 +125,13 @@ class AddHighFrequency(torch.autograd.Function):
         pixels, half = n * height * width, channels // 2
         block = math.gcd(half, 64)
         ctx.sizes = pixels, height, width, half, _TILE // block, block
-        ctx.groups = count_groups(triton.cdiv(pixels, _TILE // block), half // block, x.device)
-        ctx.grid = (ctx.groups * (half // block),)
+        ctx.tiles, ctx.lanes = triton.cdiv(pixels, _TILE // block), half // block
+        groups = count_groups(ctx.tiles, ctx.lanes, x.device, resident=4)
         out = torch.empty_like(low)
         winners = x.new_empty(pixels, half, dtype=torch.int8) if any(ctx.needs_input_grad) else None
         tensors = low, x, taps, pool_weight, pool_bias, out, winners
         with torch.cuda.device_of(x):
-            high_frequency_forward[ctx.grid](*tensors, *ctx.sizes)
+            high_frequency_forward[(groups * ctx.lanes,)](*tensors, *ctx.sizes)
         ctx.save_for_backward(x, taps, pool_weight, winners)
         return out
 
@@ -137,10 +139,11 @@ class AddHighFrequency(torch.autograd.Function):
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor, ...]:
         x, taps, pool_weight, winners = ctx.saved_tensors
+        groups = count_groups(ctx.tiles, ctx.lanes, x.device, resident=3)
         d_x = torch.empty_like(x)
-        d_parameters = x.new_empty(ctx.groups, 11, len(taps), dtype=torch.float32)
+        d_parameters = x.new_empty(groups, 11, len(taps), dtype=torch.float32)
         tensors = x, taps, pool_weight, winners, d_out.contiguous(), d_x, d_parameters
         with torch.cuda.device_of(x):
-            high_frequency_backward[ctx.grid](*tensors, *ctx.sizes)
+            high_frequency_backward[(groups * ctx.lanes,)](*tensors, *ctx.sizes)
         sums = d_parameters.sum(0)
         return d_out, d_x, sums[:9].T.reshape(taps.shape), sums[9].view_as(pool_weight), sums[10]

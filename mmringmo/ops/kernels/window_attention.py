@@ -1,3 +1,4 @@
+# mypy: allow-untyped-defs, allow-incomplete-defs
 """`ops.window_attention.reference` in one kernel each way.
 
 A tile is one head of one window, with its tokens in the first WINDOW^2 of 64 slots. Tokens are
@@ -117,19 +118,20 @@ def attention_backward(
         q, k, v = _load_qkv(qkv, qkv_bias, token, real, channel, HEADS * DIM)
         do = tl.load(d_out + token * (HEADS * DIM) + channel, real, 0.0)
         p = _probabilities(q, k, bias, region, DIM)
+        start = d_qkv + token * (3 * HEADS * DIM) + channel
+        dv = _dot(tl.trans(p.to(q.dtype)), do)
+        tl.store(start + 2 * HEADS * DIM, dv, real)
+        if at_border:  # empty slots add nothing here: their probabilities are 0
+            dv_padding += tl.sum(tl.where(real, 0.0, dv), 0)[None, :]
         dp = _dot(do, tl.trans(v))
         ds = p * (dp - tl.sum(p * dp, 1)[:, None])
         ds_sum += ds
         ds = ds.to(q.dtype)
-        dv = _dot(tl.trans(p.to(q.dtype)), do)
-        dk = _dot(tl.trans(ds), q) * DIM**-0.5
-        start = d_qkv + token * (3 * HEADS * DIM) + channel
         tl.store(start, _dot(ds, k) * DIM**-0.5, real)
+        dk = _dot(tl.trans(ds), q) * DIM**-0.5
         tl.store(start + HEADS * DIM, dk, real)
-        tl.store(start + 2 * HEADS * DIM, dv, real)
-        if at_border:  # empty slots add nothing here: their probabilities are 0
+        if at_border:
             dk_padding += tl.sum(tl.where(real, 0.0, dk), 0)[None, :]
-            dv_padding += tl.sum(tl.where(real, 0.0, dv), 0)[None, :]
 
     start = d_qkv_bias + group * (3 * HEADS * DIM) + channel
     tl.store(start, tl.zeros((1, DIM), tl.float32))
@@ -151,23 +153,24 @@ class WindowAttention(torch.autograd.Function):
         shifts = plain.shifts(height, width, window, shift)
         ctx.save_for_backward(*inputs)
         ctx.sizes = windows, height, width, *shifts, heads, channels // (3 * heads), window
-        ctx.groups = count_groups(windows, heads, qkv.device)
+        groups = count_groups(windows, heads, qkv.device, resident=3)
         out = qkv.new_empty(n, height, width, channels // 3)
         with torch.cuda.device_of(qkv):
-            attention_forward[(ctx.groups * heads,)](*inputs, out, *ctx.sizes, num_stages=1)
+            attention_forward[(groups * heads,)](*inputs, out, *ctx.sizes, num_stages=1)
         return out
 
     @staticmethod
     @once_differentiable
     def backward(ctx: Any, d_out: Tensor) -> tuple[Tensor | None, ...]:
         qkv, qkv_bias, table = ctx.saved_tensors
-        *_, heads, _, window = ctx.sizes
+        windows, *_, heads, _, window = ctx.sizes
+        groups = count_groups(windows, heads, qkv.device, resident=2)
         d_qkv = torch.empty_like(qkv)
-        d_qkv_bias = qkv.new_empty(ctx.groups, len(qkv_bias), dtype=torch.float32)
-        d_scores = d_qkv_bias.new_empty(ctx.groups, heads, SLOTS.value, SLOTS.value)
+        d_qkv_bias = qkv.new_empty(groups, len(qkv_bias), dtype=torch.float32)
+        d_scores = d_qkv_bias.new_empty(groups, heads, SLOTS.value, SLOTS.value)
         tensors = qkv, qkv_bias, table, d_out.contiguous(), d_qkv, d_qkv_bias, d_scores
         with torch.cuda.device_of(qkv):
-            attention_backward[(ctx.groups * heads,)](*tensors, *ctx.sizes, num_stages=1)
+            attention_backward[(groups * heads,)](*tensors, *ctx.sizes, num_stages=1)
         # The table's row for a pair is the query's place plus the key's mirrored place: a fold.
         d_scores = d_scores.sum(0)[:, : window**2, : window**2]
         d_table = F.fold(d_scores.flip(2), 2 * window - 1, window).flatten(1).T
