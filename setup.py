@@ -33,6 +33,9 @@ def requirements(*names: str) -> list[str]:
     return [line for text in texts for line in text.splitlines() if line and line[0] != '#']
 
 
+# An egg-info folder in the root would hide the real install from a mim that is run there.
+(ROOT / 'build').mkdir(exist_ok=True)
+
 setup(
     packages=find_packages(include=['mmringmo', 'mmringmo.*']),
     package_data={'': ['**/*.html', '**/*.j2', '**/*.css', '**/*.json']},
@@ -43,4 +46,5 @@ setup(
         'all': requirements('stack', 'tests'),
     },
     cmdclass={'install_lib': InstallWithResources},
+    options={'egg_info': {'egg_base': 'build'}},
 )

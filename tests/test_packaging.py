@@ -119,6 +119,7 @@ def test_mim_finds_the_scripts_configs_and_index(kind, clone, wheel, tmp_path):
         build(['--wheel'], clone, tmp_path / 'dist')  # its build/ must hold no second config
     source = {'editable': ['-e', clone], 'wheel': [wheel], 'git': [f'git+{clone.as_uri()}']}[kind]
     venv = installed(tmp_path / 'venv', *source)
+    assert not list(clone.glob('*.egg-info'))  # it would mislead a mim that is run there
     output = venv.run('-c', MIM_COMMANDS)
     root = clone if kind == 'editable' else venv.site / '_mmringmo' / '.mim'
     assert 'configs True' in output
