@@ -1,0 +1,1 @@
+"""Training and scoring one of the paper's benchmarks, and setting the result beside the paper's."""
