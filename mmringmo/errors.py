@@ -10,8 +10,10 @@ STACK = frozenset(
 )
 
 
-def missing_stack(error: ModuleNotFoundError) -> UserError | None:
-    """The message for a missing part of the stack, or None if another module is missing."""
-    if error.name is None or error.name.split('.')[0] not in STACK:
+def missing_stack(error: ImportError) -> UserError | None:
+    """The message for a missing or broken part of the stack, or None for any other module."""
+    if error.name == '_ext':  # mmcv's operators, built for another torch
+        return UserError(f'mmcv does not load ({error}): run `python -m mmringmo doctor`')
+    if not isinstance(error, ModuleNotFoundError) or (error.name or '').split('.')[0] not in STACK:
         return None
     return UserError(f'{error.name} is not installed: run `python -m mmringmo setup`')

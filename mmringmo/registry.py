@@ -24,7 +24,7 @@ class _Registry(root.Registry):
         if scope in (None, self.scope) and name not in self.module_dict:
             try:
                 self._import_module_of(name)
-            except ModuleNotFoundError as error:
+            except ImportError as error:
                 raise missing_stack(error) or error from None
         return super().get(key)
 

@@ -17,6 +17,7 @@ train_dataloader = dict(
 test_dataloader = dict(
     batch_size=32,
     num_workers=4,
+    persistent_workers=False,
     sampler=dict(type='DefaultSampler', shuffle=False),
     collate_fn=dict(type='default_collate'),
     dataset=dict(

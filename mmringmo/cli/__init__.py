@@ -36,7 +36,7 @@ def main(argv: Sequence[str] | None = None) -> int:
         return args.run(args) or 0
     except KeyboardInterrupt:
         return 130
-    except ModuleNotFoundError as error:
+    except ImportError as error:
         if not (message := missing_stack(error)):
             raise
         return _fail(message)

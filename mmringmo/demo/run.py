@@ -56,7 +56,7 @@ def _run_task(task: str, folder: Path, init: str | None) -> dict[str, Any]:
     if not (data / MANIFEST).is_file():
         shutil.rmtree(data, ignore_errors=True)
         write_source(task, source, SCENES)
-        prepare(SOURCES[task].kind, source, data, train_ratio=0.8 if task == 'pretrain' else None)
+        prepare(SOURCES[task].kind, source, data, **SOURCES[task].options)
 
     options = Options(data, work_dir, init=init, resume=True, cfg_options=_QUIET)
     cfg = load_config(f'demo_{task}.py', options)

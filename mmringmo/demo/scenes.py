@@ -1,9 +1,9 @@
 """Writing synthetic scenes in the layouts that `prepare` reads from users."""
 
-import json
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 from xml.etree.ElementTree import Element, ElementTree, SubElement
 
 import numpy as np
@@ -58,7 +58,6 @@ def _masks(scene: Scene, kind: str, folder: Path, name: str) -> None:
     scene.objects.clear()
     _save(scene.photograph(), folder / 'images', name)
     _save(np.array(list(COVER.values()), np.uint8)[scene.cover], folder / 'masks', name)
-    (folder / 'legend.json').write_text(json.dumps(COVER))
 
 
 def _pairs(scene: Scene, kind: str, folder: Path, name: str) -> None:
@@ -77,14 +76,15 @@ class Source:
     write: Callable[[Scene, str, Path, str], None]
     size: int = 128
     scenes: tuple[str, ...] = tuple(KINDS)
+    options: dict[str, Any] = field(default_factory=dict)  # of `prepare`
 
 
 SOURCES = {
-    'pretrain': Source('unlabelled', _unlabelled, size=96),
+    'pretrain': Source('unlabelled', _unlabelled, size=96, options={'train_ratio': 0.8}),
     'classify': Source('folders', _folders, size=96),
     'detect': Source('voc', _voc, scenes=_WITH_OBJECTS),
     'detect-rotated': Source('dota', _dota, scenes=('harbour', 'airfield')),
-    'segment': Source('masks', _masks),
+    'segment': Source('masks', _masks, options={'legend': {k: list(v) for k, v in COVER.items()}}),
     'change': Source('pairs', _pairs, scenes=('farmland', 'village', 'woodland')),
 }
 

@@ -1,15 +1,17 @@
 """Reading a config and applying the user's options to it."""
 
 import os
+from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
 
 from mmengine import Config
 
-from mmringmo.engine.data import apply_data
+from mmringmo.engine.data import apply_data, loaders
 from mmringmo.engine.options import PRECISIONS, Options
 from mmringmo.engine.schedule import fit_schedule
 from mmringmo.environment import configs_dir
+from mmringmo.environment.packages import release
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath
 
@@ -31,6 +33,7 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
     """The config that the stock runner gets."""
     options = options or Options()
     path = find_config(config)
+    _spare_transformers_5()
     try:
         cfg = Config.fromfile(path)
     except ModuleNotFoundError:
@@ -45,6 +48,9 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
         apply_data(cfg, options.data)
     cfg.merge_from_dict(_overrides(cfg, options))
     cfg.merge_from_dict(options.cfg_options)
+    for loader in loaders(cfg):
+        if not loader.get('num_workers'):
+            loader.persistent_workers = False
     cfg.setdefault('work_dir', str(Path('work_dirs', path.stem)))
     cfg.setdefault('experiment_name', path.stem)
     if options.epochs or options.iters or options.data:
@@ -52,11 +58,19 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
     return cfg
 
 
+def _spare_transformers_5() -> None:
+    """mmpretrain's multimodal models, which mmdet imports too, cannot be defined beside it."""
+    if release('transformers') >= (5,) and find_spec('mmpretrain'):
+        from mmpretrain.utils import dependency
+
+        dependency.WITH_MULTIMODAL = False
+
+
 def _limit_workers(cfg: Config) -> None:
     """Leave half the cores to the model."""
     cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
-    for role in ('train', 'val', 'test'):
-        if (loader := cfg.get(f'{role}_dataloader')) and loader.get('num_workers'):
+    for loader in loaders(cfg):
+        if loader.get('num_workers'):
             loader.num_workers = min(loader.num_workers, max(1, (cores or 1) // 2))
 
 

@@ -5,7 +5,7 @@ from copy import deepcopy
 from pathlib import Path
 from typing import Any
 
-from mmengine import Config
+from mmengine import Config, ConfigDict
 
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath
@@ -24,9 +24,12 @@ def nested_dicts(value: Any) -> Iterator[dict[str, Any]]:
             yield from nested_dicts(item)
 
 
+def loaders(cfg: Config) -> list[ConfigDict]:
+    return list(filter(None, (cfg.get(f'{role}_dataloader') for role in ('train', 'val', 'test'))))
+
+
 def prepared_datasets(cfg: Config) -> list[dict[str, Any]]:
-    loaders = [cfg.get(f'{role}_dataloader') for role in ('train', 'val', 'test')]
-    return [part for part in nested_dicts(loaders) if 'role' in part and 'data_root' in part]
+    return [part for part in nested_dicts(loaders(cfg)) if 'role' in part and 'data_root' in part]
 
 
 def apply_data(cfg: Config, root: StrPath) -> None:
