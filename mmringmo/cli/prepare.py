@@ -1,4 +1,6 @@
 import argparse
+import io
+import sys
 from dataclasses import fields
 from pathlib import Path
 
@@ -30,6 +32,8 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 def run(args: argparse.Namespace) -> None:
     options = {field.name: getattr(args, field.name) for field in fields(Options)}
     manifest = prepare(args.kind, args.src, args.out, workers=args.workers, **options)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors='backslashreplace')
     print_summary(args.out, manifest)
 
 

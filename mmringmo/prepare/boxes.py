@@ -45,7 +45,7 @@ def sound_boxes(
         corners[crossed] = np.take_along_axis(corners[crossed], order[..., None], axis=1)
         shapes = _shapes(boxes)
         flat = shapely.area(shapes) <= 1
-        outside = past_edge.copy()
+        outside = np.zeros(len(boxes), bool)
         outside[past_edge] = _area_in(shapes[past_edge], width, height) == 0
 
     keep = ~flat & ~outside

@@ -33,7 +33,7 @@ def write_indexes(
         write_index(index_path(out, name), records)
         if wholes := [member.whole for member in members if member.whole]:
             write_index(index_path(out, name, scenes=True), wholes)
-        counts = np.sum([member.counts for member in members], axis=0, dtype=np.int64).tolist()
+        counts = [sum(column) for column in zip(*(m.counts for m in members), strict=True)]
         if plan.task == 'change':
             counts = [counts[0], sum(counts[1:])]
         per_class = dict(zip(plan.classes, counts, strict=True))
@@ -46,12 +46,12 @@ def write_indexes(
 def _check_labels(scenes: Sequence[Scene], written: Mapping[str, Written], plan: Plan) -> None:
     """Catch labels that are each valid but, taken together, cannot be what was meant."""
     counts = np.array([written[scene.id].counts for scene in scenes], np.int64)
-    used = counts.any(axis=0)
+    used = counts.sum(axis=0) > 0
     example = next((scene.label_file for scene in scenes if scene.label_file), None)
     if plan.task.startswith('detect') and not used.any():
         raise UserError(f'{example} and the other label files hold no object with an area')
     if plan.task == 'change' and used[1:].sum() > 1:
-        one, bright = (scenes[counts[:, label].argmax()].label_file for label in (1, 2))
+        one, bright = (scenes[int(counts[:, label].argmax())].label_file for label in (1, 2))
         raise UserError(
             f'{one} marks pixels with 1 and {bright} with 255, which could be change or ignored: '
             'say which with --legend, as in {"unchanged": 0, "changed": 1, "ignore": 255}'

@@ -21,6 +21,7 @@ MASK_WORDS = frozenset(
     ['mask', 'masks', 'label', 'labels', 'gt', 'ann', 'annotation', 'annotations']
 ) | {'segmentationclass'}
 _CONTENT_WORDS = IMAGE_WORDS | MASK_WORDS | {'dir', 'labeltxt', 'annfiles', 'xml', 'xmls'}
+_SUFFIX = re.compile(rf'(?:{"|".join(map(re.escape, IMAGES))})(?:[\s,;]|$)')
 
 
 @lru_cache(maxsize=4096)
@@ -93,40 +94,53 @@ def match(
 
 
 def apply_lists(listing: Listing, source: Source, preferred: str = 'main') -> None:
-    """Take the splits from `train.txt`, `val.txt` and `test.txt`, if there are such lists."""
-    lists = [f for f in source.find('.txt') if f.stem.casefold() in SPLITS]
-    lists = [f for f in lists if f.folders and f.folders[-1].casefold() == preferred] or lists
+    """Take the splits from lists such as `train.txt`, unless folders already tell them apart."""
+    files = [f for f in source.find('.txt') if f.stem.casefold() in SPLITS]
+    files = [f for f in files if f.folders and f.folders[-1].casefold() == preferred] or files
+    lists = {file: SPLITS[file.stem.casefold()] for file in files}
+    placed = {scene.split for scene in listing.scenes}
+    if not lists or (len(placed) > 1 and None not in placed and placed >= set(lists.values())):
+        return
+
+    by_ending = defaultdict(list)
+    for scene in listing.scenes:
+        for ending in _endings(scene.image.id.casefold().split('/')):
+            by_ending[ending].append(scene)
     named: dict[str, File] = {}
+    trains = False
     # `trainval.txt` speaks only for the images that no other list names.
     for file in sorted(lists, key=lambda f: f.stem.casefold() == 'trainval'):
-        split, is_union = SPLITS[file.stem.casefold()], file.stem.casefold() == 'trainval'
-        for name in filter(None, map(_listed_name, file.read_text().splitlines())):
-            other = named.setdefault(name, file)
-            earlier = SPLITS[other.stem.casefold()]
-            if earlier != split and not (is_union and earlier == 'val'):
-                raise UserError(f'{other} and {file} both name {name!r}: keep it in one list')
-    if not named:
-        return
-    listed = []
+        for line in dict.fromkeys(filter(None, map(str.strip, file.read_text().splitlines()))):
+            trains |= lists[file] == 'train'
+            scenes = next(filter(None, map(by_ending.get, _endings(_listed_path(line)))), [])
+            if not scenes:
+                listing.drop('listed names without an image', f'{file}: {line}')
+            for scene in scenes:
+                other = named.setdefault(scene.id, file)
+                is_union = file.stem.casefold() == 'trainval' and lists[other] == 'val'
+                if lists[other] != lists[file] and not is_union:
+                    raise UserError(f'{other} and {file} both name {line!r}: keep it in one list')
+    if not trains or not named:
+        raise UserError(
+            f'{files[0]} and any lists beside it name no training image of this source: put one '
+            'file name on each line of train.txt, or remove the lists'
+        )
     for scene in listing.scenes:
-        if found := named.get(scene.image.stem.casefold()):
-            scene.split = SPLITS[found.stem.casefold()]
-            listed.append(scene)
+        if scene.id in named:
+            scene.split = lists[named[scene.id]]
         else:
             listing.drop('images that no split list names', scene.image)
-    if not listed:
-        name, file = next(iter(named.items()))
-        raise UserError(f'{file} names none of the images ({name!r}): list one file name a line')
-    for name in named.keys() - {scene.image.stem.casefold() for scene in listed}:
-        listing.drop('listed names without an image', f'{named[name]}: {name}')
-    listing.scenes = listed
+    listing.scenes = [scene for scene in listing.scenes if scene.id in named]
 
 
-def _listed_name(line: str) -> str:
-    """The stem of the first file on a line such as `7`, `7.jpg` or `A/7.png B/7.png`."""
-    suffixes = '|'.join(map(re.escape, IMAGES))
-    first = re.split(rf'(?:{suffixes})(?:\s|$)', line.strip().casefold(), maxsplit=1)[0]
-    return PureWindowsPath(first).name
+def _endings(path: Sequence[str]) -> list[tuple[str, ...]]:
+    """`a/b/c`, `b/c` and `c`."""
+    return [tuple(path[start:]) for start in range(len(path))]
+
+
+def _listed_path(line: str) -> tuple[str, ...]:
+    """The first path, less its suffix, on a line such as `7`, `7.jpg` or `A/7.png B/7.png`."""
+    return PureWindowsPath(_SUFFIX.split(line.casefold(), maxsplit=1)[0]).parts
 
 
 def labelled_scenes(

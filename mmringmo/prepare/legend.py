@@ -134,7 +134,9 @@ def chosen_legend(options: Options) -> Legend | None:
     if isinstance(options.legend, Mapping):
         return Legend(options.legend, advice=advice)
     try:
-        content = json.loads(Path(options.legend).read_bytes(), object_pairs_hook=_unique)
+        content = json.loads(
+            Path(options.legend).read_bytes(), object_pairs_hook=_unique, parse_float=_whole
+        )
         if not isinstance(content, dict):
             raise ValueError('it holds no object')
         return Legend(content, advice=advice)
@@ -162,6 +164,10 @@ def _unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
     if len(dict(pairs)) < len(pairs):
         raise ValueError('it has one name twice')
     return dict(pairs)
+
+
+def _whole(text: str) -> float:
+    return int(value) if (value := float(text)).is_integer() else value
 
 
 def _values(meaning: Any, name: str) -> list[Value]:

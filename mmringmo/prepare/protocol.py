@@ -119,7 +119,7 @@ def assign_splits(
     present = {scene.split for scene in scenes}
     if kind.roles and 'test' in present:
         return {role: [s for s in names if s in present] for role, names in kind.roles.items()}
-    tested = [split for split in ('test', 'val') if split in present][:1]
+    tested = ['test'] if 'test' in present else ['val'] * ('val' in present)
     if not tested and kind.task != 'pretrain':
         listing.partial.append('No scene is set aside, so a model trained on it cannot be scored.')
     chooses = 'val' in present and tested != ['val']

@@ -21,7 +21,7 @@ def print_summary(out: Path, manifest: Manifest) -> None:
     console = Console(markup=False, highlight=False, emoji=False)
 
     def say(line: str) -> None:
-        console.print(line.encode(errors='replace').decode(), soft_wrap=True)
+        console.print(line, soft_wrap=True)
 
     if manifest.classes:
         console.print(_classes(manifest))

@@ -81,6 +81,7 @@ def test_coco_namesakes_are_told_apart_by_split(src, run):
         ('dota', '0 0.1 0.1 0.3 0.1 0.3 0.3 0.1 0.3', "'0.3' as its class"),
         ('dota', f'\n{SQUARE} car 0.93', "line 2, has the difficulty '0.93'"),
         ('coco', coco()[:-5], 'not a valid COCO file'),
+        ('coco', coco().replace('"tank"', 'null'), 'category 2 has no name'),
         ('coco', coco(category_id=3), 'category_id 3'),
         ('coco', coco(image_id=3), 'image_id 3'),
         ('coco', coco(bbox=[1, 2, 3, 4, 0.5]), 'needs 4 numbers'),
@@ -127,14 +128,22 @@ def test_split_lists_are_honoured(src, run):
     write(src / 'ImageSets/Main/test.txt', '3\n')
     with pytest.raises(UserError, match=r"test\.txt and .*trainval\.txt both name '3'"):
         run('voc')
+    for name in ('train', 'trainval'):
+        write(src / f'ImageSets/Main/{name}.txt', '')
+    with pytest.raises(UserError, match='name no training image'):
+        run('voc')
 
 
 def test_validation_can_be_taken_from_a_given_training_split(src, run):
     write_download('dota', src / 'train')
     write_download('dota', src / 'test', seed=1)
+    for split in ('train', 'test'):  # these add nothing to what the folders say
+        write(src / f'{split}.txt', 'P0000\n')
     assert run('dota').manifest.roles == {'train': ['train'], 'val': [], 'test': ['test']}
     assert run('dota', val_ratio=0.2).sizes() == {'train': 8, 'val': 2, 'test': 10}
     write_download('dota', src / 'more')
+    for path in src.glob('*.txt'):
+        path.unlink()
     with pytest.raises(UserError, match=r'more.*is in no train, val or test folder'):
         run('dota')
 

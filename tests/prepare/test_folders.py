@@ -72,6 +72,13 @@ def test_split_folders_are_honoured_unless_a_ratio_is_given(src, run):
         run('folders')
 
 
+def test_split_lists_tell_namesakes_apart_by_their_folders(src, run):
+    images(src, 'a/0.png', 'a/1.png', 'b/0.png', 'b/1.png')
+    write(src / 'train.txt', 'a/0.png 0\n/home/me/data/b/1.png,1\n')
+    write(src / 'test.txt', 'a\\1\nb/0.png\n')
+    assert [r['scene'] for r in run('folders').records('test')] == ['a/1.png', 'b/0.png']
+
+
 def test_an_image_in_two_given_splits_is_reported(src, run):
     images(src, 'train/a/0.png', 'train/b/1.png')
     images(src, 'test/a/2.png')

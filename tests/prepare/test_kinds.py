@@ -1,8 +1,10 @@
 """Every kind, from its download to the prepared format."""
 
+import os
 import shutil
 import subprocess
 import sys
+from zipfile import ZipFile
 
 import numpy as np
 import pytest
@@ -115,6 +117,14 @@ def test_a_source_without_the_data_is_named(kind, src, run, tmp_path):
     assert not list(tmp_path.glob('out*'))
 
 
+def test_an_archive_made_on_windows(src, run, tmp_path):
+    write_download('dota', src)
+    with ZipFile(tmp_path / 'données.zip', 'w') as archive:
+        for path in src.rglob('*.*'):
+            archive.write(path, f'été\\{path.parent.name}\\{path.name}')
+    assert run('dota', tmp_path / 'données.zip').sizes() == DRAWN
+
+
 def test_a_cut_off_archive_is_named(src, run):
     write_download('levir-cd', src, packed=True)
     (src / 'val.zip').write_bytes((src / 'val.zip').read_bytes()[:-200])
@@ -156,12 +166,16 @@ def test_the_command_reports_counts_and_losses(src, tmp_path, capsys):
     assert lines[-1].endswith('[red]out/contact_sheet.jpg')
 
 
-def test_it_needs_no_torch(src, tmp_path):
+def test_it_needs_neither_torch_nor_a_unicode_terminal(src, tmp_path):
     write_download('voc', src)
     script = (
         'import sys; sys.modules.update(torch=None, mmengine=None, mmcv=None, cv2=None);'
         'from mmringmo.cli import main; sys.exit(main(sys.argv[1:]))'
     )
-    arguments = ['prepare', 'voc', src, tmp_path / 'out', '--classes', 'ship, storage tank,car']
-    subprocess.run([sys.executable, '-c', script, *arguments, '--bands', '3,2,1'], check=True)
-    assert Manifest.load(tmp_path / 'out').classes == ['ship', 'storage tank', 'car']
+    arguments = ['prepare', 'voc', src, tmp_path / 'out', '--classes', 'ship, storage tank,car,车']
+    subprocess.run(
+        [sys.executable, '-c', script, *arguments, '--bands', '3,2,1'],
+        check=True,
+        env=os.environ | {'PYTHONIOENCODING': 'ascii'},
+    )
+    assert Manifest.load(tmp_path / 'out').classes == ['ship', 'storage tank', 'car', '车']

@@ -78,7 +78,9 @@ def _scenes(file: File, content: dict[str, Any], images: dict[str, list[File]]) 
 
 
 def _name(category: dict[str, Any]) -> str:
-    return str(category['name']).strip()
+    if category['name'] is None or not name_key(name := ' '.join(str(category['name']).split())):
+        raise ValueError(f'category {category["id"]} has no name')
+    return name
 
 
 def _by_id(items: list[dict[str, Any]], what: str, file: File) -> dict[str, dict[str, Any]]:

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 from mmringmo.errors import UserError
 from mmringmo.prepare.classes import ClassIndex
-from mmringmo.prepare.layout import SPLITS, by_key, in_mask_folder, place, split_of
+from mmringmo.prepare.layout import SPLITS, apply_lists, by_key, in_mask_folder, place, split_of
 from mmringmo.prepare.options import Options
 from mmringmo.prepare.scenes import Listing, Scene
 from mmringmo.prepare.source import IMAGES, File, Source
@@ -88,6 +88,8 @@ def read_folders(source: Source, options: Options) -> Listing:
         split = SPLITS[file.folders[depth - 1].casefold()] if splits else None
         label = index.label(file.folders[depth], file)
         listing.scenes.append(Scene(file.id + file.suffix, file, split, label=label))
+    if options.train_ratio is None:
+        apply_lists(listing, source)
     return listing
 
 

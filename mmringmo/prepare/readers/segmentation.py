@@ -1,7 +1,7 @@
 """Sources with a mask per image: users' own, iSAID and Potsdam."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping
 
 from mmringmo.errors import UserError
 from mmringmo.prepare import classes
@@ -21,7 +21,7 @@ POTSDAM_TRAIN += [f'{row}_{column}' for row in (6, 7) for column in range(7, 13)
 POTSDAM_TEST = ['2_13', '2_14', '3_13', '3_14', '7_13']
 POTSDAM_TEST += [f'{row}_{column}' for row in (4, 5, 6) for column in (13, 14, 15)]
 # For each choice, the products that hold it, with their bands. The first choice is the paper's.
-POTSDAM_BANDS = {
+POTSDAM_BANDS: dict[str, dict[str, tuple[int, ...]]] = {
     'irrg': {'irrg': (1, 2, 3), 'rgbir': (4, 1, 2)},
     'rgb': {'rgb': (1, 2, 3), 'rgbir': (1, 2, 3)},
     'rgbir': {'rgbir': (1, 2, 3, 4)},
@@ -118,7 +118,7 @@ def with_legend(listing: Listing, legend: Legend) -> Listing:
 def _choose(
     source: Source,
     products: dict[str, dict[str, File]],
-    choices: dict[str, Sequence[str]] | dict[str, dict[str, tuple[int, ...]]],
+    choices: Mapping[str, Iterable[str]],
     option: str,
     wanted: object,
 ) -> tuple[str, str]:
