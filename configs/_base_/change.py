@@ -3,7 +3,9 @@ _base_ = ['mask_tasks.py']
 model = dict(
     type='mmringmo.ChangeDetector',
     data_preprocessor=dict(dates=2),
-    decode_head=dict(in_channels=(96, 192, 384, 768), in_index=(0, 1, 2, 3), num_classes=2),
+    decode_head=dict(
+        in_channels=(96, 192, 384, 768), in_index=(0, 1, 2, 3), num_classes=2, out_channels=2
+    ),
 )
 
 train_dataloader = dict(

@@ -11,13 +11,13 @@ from mmringmo.registry import METRICS
 PROTOCOLS = {
     'isaid': (
         'iSAID on {splits}, each labelled pixel once; mIoU, mF1 and OA include background; '
-        '*_no_background means leave it out, and OA_no_background leaves out its pixels',
+        'the _no_background scores drop it from the means, and its pixels from OA',
         'background',
     ),
     'potsdam': (
         'ISPRS Potsdam on {splits}, {bands} bands, {labels} labels, each labelled pixel once; '
-        'mIoU, mF1 and OA include clutter; *_no_clutter means leave it out, and OA_no_clutter '
-        'leaves out its pixels',
+        'mIoU, mF1 and OA include clutter; the _no_clutter scores drop it from the means, and '
+        'its pixels from OA',
         'clutter',
     ),
 }
@@ -38,7 +38,7 @@ class SegmentMetric(PixelMetric):
         manifest, names = self.manifest, self.dataset_meta['classes']
         protocol, optional = PROTOCOLS.get(manifest.kind, OWN_DATA)
         facts = {**manifest.settings, 'splits': ' + '.join(self.dataset_meta['splits'])}
-        present = confusion.any(1)
+        present = confusion.sum(1) > 0
         scores = Scores(protocol.format_map(facts), _overall(confusion, present))
 
         others = present & np.array([name_key(name) != optional for name in names])
