@@ -3,49 +3,61 @@
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import product
+from pathlib import Path
+from typing import Any
 
 import torch
 from torch import Tensor, nn
 
 from mmringmo.benchmark import peers
-from mmringmo.benchmark.measure import Case, Contender, Step
+from mmringmo.benchmark.machine import has_kernels
+from mmringmo.benchmark.measure import TOLERANCES, Case, Contender, Trial, checked_error
 from mmringmo.benchmark.settings import PRECISIONS, SHAPES, Settings, parse_shape
 from mmringmo.engine.precision import has_native_bf16
-from mmringmo.ops.dispatch import kernel_obstacle
-
-# Against fp32. In fp32 itself a GPU's convolutions use tf32.
-_TOLERANCES = {'fp32': 0.01, 'fp16': 0.03, 'bf16': 0.1}
 
 Maker = Callable[[], nn.Module]
+Step = Callable[[], Sequence[Tensor]]
 
 
-def cases(settings: Settings, device: torch.device) -> Iterator[Case]:
-    shapes = settings.shapes or SHAPES[device.type]
+def cases(settings: Settings, device: torch.device, scratch: Path) -> Iterator[Case]:
     precisions = settings.precisions or _default_precisions(device)
-    for shape, mode, precision in product(shapes, settings.modes, precisions):
-        batch, height, width = parse_shape(shape)
-        dtype = getattr(torch, PRECISIONS[precision])
-        build = partial(_build, (batch, 3, height, width), device, mode == 'training', dtype)
-        plain = partial(peers.ours, fused=False)
-        makers = {name: partial(getattr(peers, name), (height, width)) for name in settings.peers}
-        contenders = []
-        if device.type == 'cuda' and not kernel_obstacle(device):
-            fused = partial(peers.ours, fused=True)
-            contenders.append(Contender('ours, fused', partial(build, plain, fused), ours=True))
-        for name, make in {'ours': plain, **makers}.items():
-            contenders.append(Contender(name, partial(build, make), name == 'ours'))
-            if name in settings.compiled:
-                compiled = partial(build, make, compiled=True)
-                contenders.append(Contender(f'{name}, compiled', compiled, name == 'ours'))
-        torch.compiler.reset()  # or a second shape would compile to slower, dynamic code
-        title = f'encoder {mode}, {batch} x {height} x {width}, {precision}'
-        yield Case(title, contenders, _TOLERANCES[precision])
+    for mode in settings.modes:
+        for shape, precision in product(settings.shapes or SHAPES[device.type][mode], precisions):
+            batch, height, width = parse_shape(shape)
+            dtype = getattr(torch, PRECISIONS[precision])
+            build = partial(_build, (batch, 3, height, width), device, mode == 'training', dtype)
+            graphs = device.type == 'cuda' and batch == 1
+            contenders = []
+            for name, options in _variants(settings, (height, width), device).items():
+                contender = partial(Contender, ours=name.startswith('ours'))
+                contenders.append(contender(name, partial(build, **options)))
+                if graphs:
+                    replayed = partial(build, **options, graph=True)
+                    contenders.append(contender(f'{name}, CUDA graph', replayed))
+            torch.compiler.reset()  # or a second shape would compile to slower, dynamic code
+            yield Case(f'encoder {mode}, {batch} x {height} x {width}, {precision}', contenders)
 
 
 def _default_precisions(device: torch.device) -> list[str]:
     if not has_native_bf16():
         return ['fp32']
     return ['bf16'] if device.type == 'cuda' else ['fp32', 'bf16']
+
+
+def _variants(
+    settings: Settings, size: tuple[int, int], device: torch.device
+) -> dict[str, dict[str, Any]]:
+    """The arguments of `_build` for each model."""
+    plain = partial(peers.ours, fused=False)
+    makers = {name: partial(getattr(peers, name), size) for name in settings.peers}
+    variants: dict[str, dict[str, Any]] = {}
+    if has_kernels(device):
+        variants['ours, fused'] = dict(make=plain, make_variant=partial(peers.ours, fused=True))
+    for name, make in {'ours': plain, **makers}.items():
+        variants[name] = dict(make=make)
+        if name in settings.compiled:
+            variants[f'{name}, compiled'] = dict(make=make, compiled=True)
+    return variants
 
 
 def _build(
@@ -56,8 +68,9 @@ def _build(
     make: Maker,
     make_variant: Maker | None = None,
     compiled: bool = False,
-) -> tuple[Step, Sequence[Tensor]]:
-    """The step of a model or its variant, and the result of the model itself in eager fp32."""
+    graph: bool = False,
+) -> Trial:
+    """The step of a model or its variant, held to the result of the model itself in eager fp32."""
     torch.manual_seed(0)
     x = torch.randn(shape, device=device)
     model = make().to(device)
@@ -69,7 +82,36 @@ def _build(
         model.train(training)
     if compiled:
         model.compile()
-    return _step(model, x, dtype), expected
+    step = _step(model, x, dtype)
+    if graph:
+        step = _Replay(step)
+    error = checked_error(step(), expected, TOLERANCES[dtype])
+    return Trial(step, error, calls=None if device.type == 'cuda' else 1)
+
+
+class _Replay:
+    """A step as a CUDA graph."""
+
+    def __init__(self, step: Step) -> None:
+        self.step = step  # it owns the weights and the input, which the graph only points to
+        stream = torch.cuda.Stream()
+        stream.wait_stream(torch.cuda.current_stream())
+        with torch.cuda.stream(stream):
+            step()
+            step()
+            # A step that waits for the GPU cannot be captured, and trying would break later steps.
+            torch.cuda.set_sync_debug_mode('error')
+            try:
+                step()
+            finally:
+                torch.cuda.set_sync_debug_mode('default')
+        self.graph = torch.cuda.CUDAGraph()
+        with torch.cuda.graph(self.graph, stream=stream):
+            self.result = step()
+
+    def __call__(self) -> Sequence[Tensor]:
+        self.graph.replay()
+        return self.result
 
 
 def _step(model: nn.Module, x: Tensor, dtype: torch.dtype) -> Step:

@@ -9,8 +9,10 @@ from typing import Any
 import torch
 
 from mmringmo import __version__
+from mmringmo.ops.dispatch import kernel_obstacle
 
-_LIBRARIES = ('torch', 'triton', 'mmengine', 'mmcv', 'mmpretrain', 'mmdet', 'timm', 'torchvision')
+_LIBRARIES = ['torch', 'triton', 'mmengine', 'mmcv', 'mmpretrain', 'mmdet', 'mmrotate', 'mmseg']
+_LIBRARIES += ['timm', 'torchvision', 'rasterio', 'shapely']
 
 
 def describe(device: torch.device) -> dict[str, Any]:
@@ -26,6 +28,10 @@ def describe(device: torch.device) -> dict[str, Any]:
             **{name: metadata.version(name) for name in names},
         },
     }
+
+
+def has_kernels(device: torch.device) -> bool:
+    return device.type == 'cuda' and not kernel_obstacle(device)
 
 
 def _processor() -> str:

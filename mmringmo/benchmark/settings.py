@@ -5,12 +5,23 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from mmringmo.errors import UserError
+from mmringmo.tasks import TASKS
 
-PARTS = ('encoder',)  # each is a module here with `cases(settings, device)`
+# Each is a module here with `cases(settings, device, scratch)`.
+PARTS = ('startup', 'encoder', 'training', 'corruption', 'scoring', 'prepare')
 MODES = ('inference', 'training')
 PRECISIONS = {'fp32': 'float32', 'bf16': 'bfloat16', 'fp16': 'float16'}
 PEERS = ('mmpretrain', 'mmdet', 'timm', 'torchvision')
-SHAPES = {'cuda': ('1x224', '128x224', '4x1024', '2x801x1333'), 'cpu': ('1x224', '4x224', '1x512')}
+_GPU_SHAPES = ('1x224', '128x224', '16x512', '8x800', '4x1024', '2x801x1333')
+SHAPES = {
+    'cuda': dict.fromkeys(MODES, _GPU_SHAPES),
+    'cpu': {
+        'inference': ('1x224', '4x224', '1x333x501', '1x512', '1x1024'),
+        'training': ('2x224',),
+    },
+}
+# Unless `rounds` is given, a case goes past the least number only while its samples take this long.
+MIN_ROUNDS, MAX_ROUNDS, CASE_SECONDS = 3, 7, 3.0
 
 
 @dataclass(frozen=True)
@@ -23,15 +34,16 @@ class Settings:
     precisions: Sequence[str] = ()
     peers: Sequence[str] = PEERS
     compiled: Sequence[str] = ()
-    rounds: int = 7
+    tasks: Sequence[str] = tuple(TASKS)
+    rounds: int | None = None
 
     def __post_init__(self) -> None:
-        choices = dict(parts=PARTS, modes=MODES, precisions=PRECISIONS, peers=PEERS)
+        choices = dict(parts=PARTS, modes=MODES, precisions=PRECISIONS, peers=PEERS, tasks=TASKS)
         for name, allowed in {**choices, 'compiled': ('ours', *self.peers)}.items():
             for value in getattr(self, name):
                 if value not in allowed:
                     raise UserError(f'{name}: {value!r} is not one of {", ".join(allowed)}')
-        if self.rounds < 1:
+        if self.rounds is not None and self.rounds < 1:
             raise UserError(f'rounds: {self.rounds} must be at least 1')
         for shape in self.shapes:
             parse_shape(shape)

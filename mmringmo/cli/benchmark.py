@@ -4,7 +4,16 @@ import argparse
 from dataclasses import fields
 from pathlib import Path
 
-from mmringmo.benchmark.settings import MODES, PARTS, PEERS, PRECISIONS, SHAPES, Settings
+from mmringmo.benchmark.settings import (
+    MAX_ROUNDS,
+    MIN_ROUNDS,
+    MODES,
+    PARTS,
+    PEERS,
+    PRECISIONS,
+    Settings,
+)
+from mmringmo.tasks import TASKS
 
 
 def add_arguments(parser: argparse.ArgumentParser) -> None:
@@ -17,12 +26,19 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         help='each run gets a new folder here (default: %(default)s)',
     )
     add('--parts', nargs='+', choices=PARTS, help='default: all')
+    add('--tasks', nargs='+', choices=TASKS, help='of the training part (default: all)')
+    add(
+        '--rounds',
+        type=int,
+        help=f'samples of each contender (default: {MIN_ROUNDS}, up to {MAX_ROUNDS} if short)',
+    )
+
+    add = parser.add_argument_group('the encoder part').add_argument
     add(
         '--shapes',
         nargs='+',
         metavar='SHAPE',
-        help=f'BATCHxSIDE or BATCHxHEIGHTxWIDTH (default: {" ".join(SHAPES["cuda"])} on a GPU, '
-        f'{" ".join(SHAPES["cpu"])} on a CPU)',
+        help='BATCHxSIDE or BATCHxHEIGHTxWIDTH (default: 224 to 1024 px, and an odd size)',
     )
     add('--modes', nargs='+', choices=MODES, help='default: both')
     add(
@@ -39,7 +55,6 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
         choices=('ours', *PEERS),
         help='also time these under torch.compile, which takes minutes for each case',
     )
-    add('--rounds', type=int, help=f'samples of each contender (default: {Settings.rounds})')
 
 
 def run(args: argparse.Namespace) -> int:
@@ -50,4 +65,4 @@ def run(args: argparse.Namespace) -> int:
     from mmringmo.benchmark.run import benchmark
 
     results = benchmark(settings, args.out)
-    return int(any(row.ours and row.problem for rows in results.values() for row in rows))
+    return int(any(row.ours and row.problem for result in results for row in result.rows))

@@ -12,6 +12,8 @@ from mmringmo.models import RingMoLite
 from mmringmo.weights import load_encoder
 from tests.support.encoders import assert_agree, randomise
 
+COMMAND = ['benchmark', '--parts', 'encoder', '--out']
+
 
 @pytest.fixture(autouse=True)
 def narrow(monkeypatch):
@@ -34,34 +36,35 @@ def test_each_peer_computes_the_same_swin(name, tmp_path):
 def test_the_command_writes_every_row_and_names_a_missing_peer(tmp_path, monkeypatch, capsys):
     monkeypatch.setitem(sys.modules, 'timm.models.swin_transformer', None)
     options = ['--shapes', '2x40x36', '--precisions', 'bf16', '--rounds', '2']
-    assert main(['benchmark', '--out', str(tmp_path / 'a [b]'), *options]) == 0
+    assert main([*COMMAND, str(tmp_path / 'a [b]'), *options]) == 0
     (folder,) = (tmp_path / 'a [b]').iterdir()
     results = json.loads((folder / 'results.json').read_text())
     assert results['machine']['versions']['torch'] in torch.__version__
-    assert list(results['cases']) == [
+    assert [case['title'] for case in results['cases']] == [
         f'encoder {mode}, 2 x 40 x 36, bf16' for mode in ('inference', 'training')
     ]
-    for rows in results['cases'].values():
-        rows = {row['name']: row for row in rows}
+    for case in results['cases']:
+        rows = {row['name']: row for row in case['rows']}
         assert 'timm' in rows.pop('timm')['problem']
         assert {'ours', 'mmpretrain', 'mmdet', 'torchvision'} <= rows.keys()
         for row in rows.values():
             assert row['problem'] is None
             assert len(row['samples_ms']) == 2 and row['peak_mib'] > 0 and row['error'] > 0
     assert Image.open(folder / 'results.png').width > 500
-    assert str(folder) in capsys.readouterr().out
+    printed = capsys.readouterr().out
+    assert str(folder) in printed and (folder / 'results.md').read_text() in printed
 
 
 def test_a_fault_in_our_encoder_fails_the_command(tmp_path, monkeypatch):
     monkeypatch.setattr(RingMoLite, 'forward', lambda self, x: (torch.randn_like(x),))
     options = ['--shapes', '1x32', '--modes', 'inference', '--precisions', 'fp32', '--peers']
-    assert main(['benchmark', '--out', str(tmp_path), *options]) == 1
+    assert main([*COMMAND, str(tmp_path), *options]) == 1
 
 
 @pytest.mark.parametrize(
     'options', ['--shapes 224', '--shapes 0x224', '--rounds 0', '--peers mmdet --compile timm']
 )
 def test_a_bad_option_is_named_before_anything_is_written(options, tmp_path, capsys):
-    assert main(['benchmark', '--out', str(tmp_path), *options.split()]) == 1
+    assert main([*COMMAND, str(tmp_path), *options.split()]) == 1
     assert options.split()[-1] in capsys.readouterr().err
     assert not any(tmp_path.iterdir())

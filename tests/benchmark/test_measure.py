@@ -1,31 +1,58 @@
-import time
+from types import SimpleNamespace
 
 import pytest
 import torch
 
-from mmringmo.benchmark.measure import Case, Contender, measure, peak_bytes
+from mmringmo.benchmark import measure as module
+from mmringmo.benchmark.measure import Case, Contender, Trial, checked_error, measure, peak_bytes
 
 CPU = torch.device('cpu')
 RIGHT = [torch.full((4,), 100.0), torch.ones(3)]
 
 
-def contender(name, result=RIGHT, seconds=0.0, log=None):
+@pytest.fixture
+def clock(monkeypatch):
+    """A clock that only the steps move, and the names of the steps that moved it."""
+    clock = SimpleNamespace(now=0.0, log=[], perf_counter=lambda: clock.now)
+    monkeypatch.setattr(module, 'time', clock)
+    return clock
+
+
+def timed(clock, name, seconds, **options):
+    """Its steps take `seconds` in turn, and fail when these run out."""
+    times = iter(seconds)
+
     def step():
-        time.sleep(seconds)
-        if log is not None:
-            log.append(name)
-        return result
+        clock.now += next(times)
+        clock.log.append(name)
 
-    return Contender(name, lambda: (step, RIGHT))
+    return Contender(name, lambda: Trial(step, **options))
 
 
-def test_contenders_take_turns_and_get_their_own_times():
-    log = []
-    contenders = [contender('a', seconds=0.05, log=log), contender('b', seconds=0.1, log=log)]
-    a, b = measure(Case('', contenders, 0.01), 3, CPU)
-    assert ''.join(log[-6:]) == 'abbaab'
-    assert min(a.samples_ms) >= 50 and min(b.samples_ms) >= 100
-    assert b.median_ms == sorted(b.samples_ms)[1]
+def giving(result):
+    return Contender('', lambda: Trial(lambda: result, checked_error(result, RIGHT, 0.01)))
+
+
+def test_contenders_take_turns_and_get_their_own_times(clock):
+    def reset():
+        clock.now += 100
+
+    contenders = [timed(clock, 'a', [1, 9, 2]), timed(clock, 'b', [3] * 6, calls=2, reset=reset)]
+    a, b = measure(Case('', contenders, tensors=False), 3, CPU)
+    assert ''.join(clock.log) == 'abbbbaabb'
+    assert (a.samples_ms, a.median_ms, b.samples_ms) == ([1e3, 9e3, 2e3], 2e3, [3e3] * 3)
+
+
+@pytest.mark.parametrize(('seconds', 'rounds'), [(0.1, 7), (0.7, 5), (60, 3)])
+def test_a_long_case_gets_fewer_rounds(clock, seconds, rounds):
+    (row,) = measure(Case('', [timed(clock, 'a', [seconds] * 9)], tensors=False), None, CPU)
+    assert len(row.samples_ms) == rounds
+
+
+def test_a_failure_in_a_late_round_costs_only_its_own_row(clock):
+    contenders = [timed(clock, 'a', [1]), timed(clock, 'b', [1] * 3)]
+    a, b = measure(Case('', contenders, tensors=False), 3, CPU)
+    assert a.problem and a.median_ms is None and len(b.samples_ms) == 3
 
 
 @pytest.mark.parametrize(
@@ -34,7 +61,7 @@ def test_contenders_take_turns_and_get_their_own_times():
     ids=['output', 'small gradient', 'nan'],
 )
 def test_a_wrong_result_is_never_timed(result):
-    wrong, right = measure(Case('', [contender('x', result), contender('y')], 0.01), 1, CPU)
+    wrong, right = measure(Case('', [giving(result), giving(RIGHT)]), 1, CPU)
     assert 'WrongResult' in wrong.problem and not wrong.samples_ms
     assert right.error == 0 and right.samples_ms
 
