@@ -10,6 +10,18 @@ model = dict(
         in_channels=256,
         stacked_convs=3,
         center_init=False,  # points start as a grid, so that boxes overlap objects from step one
+        # These layers have no norm, so the stock deviation of 0.01 would fade the features out.
+        init_cfg=dict(
+            type='Normal',
+            layer='Conv2d',
+            std=0.01,
+            override=[
+                dict(type='Kaiming', name='cls_convs'),
+                dict(type='Kaiming', name='reg_convs'),
+                dict(type='Kaiming', name='reppoints_pts_init_conv'),
+                dict(type='Normal', name='reppoints_cls_out', std=0.01, bias_prob=0.01),
+            ],
+        ),
     ),
     train_cfg=dict(
         init=dict(assigner=dict(type='PointAssigner', scale=4, pos_num=1), pos_weight=-1),

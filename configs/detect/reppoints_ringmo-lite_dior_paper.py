@@ -1,7 +1,8 @@
 # The paper's optimiser. It gives no schedule, batch size or augmentation: the rest is mmdet's.
 _base_ = 'reppoints_ringmo-lite_dior.py'
 
-model = dict(bbox_head=dict(center_init=True))
+prior = dict(type='Normal', name='reppoints_cls_out', std=0.01, bias_prob=0.01)
+model = dict(bbox_head=dict(center_init=True, init_cfg=dict(override=[prior])))
 train_dataloader = dict(dataset=dict(filter_cfg=dict(filter_empty_gt=True)))
 _base_.train_dataloader.dataset.pipeline[2].update(prob=0.5, direction='horizontal')
 optim_wrapper = dict(

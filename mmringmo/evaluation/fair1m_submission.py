@@ -3,46 +3,38 @@
 import zipfile
 from collections.abc import Iterable, Sequence
 from datetime import date
-from xml.etree.ElementTree import Element, SubElement, tostring
+from xml.sax.saxutils import escape
 
 from mmringmo.evaluation.boxes import Detections
 from mmringmo.files import StrPath, atomic
 
-_RESEARCH = {
-    'version': '1.0',
-    'provider': 'mmringmo',
-    'author': 'mmringmo',
-    'pluginname': 'FAIR1M',
-    'pluginclass': 'object detection',
-}
+# Templates, because ElementTree would take longer than merging the tiles.
+_PAGE = (
+    "<?xml version='1.0' encoding='utf-8'?>\n<annotation>"
+    '<source><filename>{name}.tif</filename><origin>GF2/GF3</origin></source>'
+    '<research><version>1.0</version><provider>mmringmo</provider><author>mmringmo</author>'
+    '<pluginname>FAIR1M</pluginname><pluginclass>object detection</pluginclass>'
+    '<time>{day}</time></research><objects>{objects}</objects></annotation>'
+)
+_OBJECT = (
+    '<object><coordinate>pixel</coordinate><type>rectangle</type><description>None</description>'
+    '<possibleresult><name>%s</name><probability>%.6f</probability></possibleresult>'
+    f'<points>{"<point>%.2f,%.2f</point>" * 5}</points></object>'
+)
 
 
 def write_submission(
     path: StrPath, scenes: Iterable[tuple[str, Detections]], classes: Sequence[str]
 ) -> None:
     """A zip with `test/NAME.xml` for each (name, detections), also where nothing was found."""
-    with atomic(path) as partial, zipfile.ZipFile(partial, 'w', zipfile.ZIP_DEFLATED) as archive:
+    names = [escape(name) for name in classes]
+    with (
+        atomic(path) as partial,
+        zipfile.ZipFile(partial, 'w', zipfile.ZIP_DEFLATED, compresslevel=1) as archive,
+    ):
         for name, found in scenes:
-            text = tostring(_annotation(name, found, classes), 'utf-8', xml_declaration=True)
-            archive.writestr(f'test/{name}.xml', text)
-
-
-def _annotation(name: str, found: Detections, classes: Sequence[str]) -> Element:
-    root = Element('annotation')
-    _add(root, 'source', filename=f'{name}.tif', origin='GF2/GF3')
-    _add(root, 'research', **_RESEARCH, time=date.today().isoformat())
-    objects = _add(root, 'objects')
-    for corners, score, label in zip(*(field.tolist() for field in found), strict=True):
-        item = _add(objects, 'object', coordinate='pixel', type='rectangle', description='None')
-        _add(item, 'possibleresult', name=classes[label], probability=f'{score:.6f}')
-        points = _add(item, 'points')
-        for x, y in [*corners, corners[0]]:
-            SubElement(points, 'point').text = f'{x:.2f},{y:.2f}'
-    return root
-
-
-def _add(parent: Element, tag: str, **children: str) -> Element:
-    element = SubElement(parent, tag)
-    for child, text in children.items():
-        SubElement(element, child).text = text
-    return element
+            rings = found.corners[:, [0, 1, 2, 3, 0]].reshape(-1, 10).tolist()
+            rows = zip(found.labels.tolist(), found.scores.tolist(), rings, strict=True)
+            objects = ''.join(_OBJECT % (names[k], score, *ring) for k, score, ring in rows)
+            page = _PAGE.format(name=escape(name), day=date.today(), objects=objects)
+            archive.writestr(f'test/{name}.xml', page)

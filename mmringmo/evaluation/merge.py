@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from mmringmo.evaluation.boxes import Detections, corners_of, overlapping_pairs, polygons_of
+from mmringmo.evaluation.boxes import Detections, overlapping_pairs, polygons_of
 
 # A box may be cut if it ends within this many pixels, plus this share of its size, of a border.
 MARGIN_PIXELS = 4.0
@@ -21,7 +21,7 @@ def merge_tiles(
     1. A box that its tile's border cuts is dropped if another tile sees all round it.
     2. Boxes of one class from different tiles are grouped if they agree where both tiles see them.
        Boxes of one tile are never grouped: the detector has already kept them apart.
-    3. A group gives its best uncut box. If all its boxes are cut, it gives the box round them all.
+    3. A group gives its best uncut box. If all its boxes are cut, they are joined into one.
 
     Args:
         tiles: What the detector found in each tile, after NMS, in the tile's coordinates.
@@ -36,7 +36,7 @@ def merge_tiles(
     if len(tiles) > 1 and len(tile):
         cut, seen_better = _cut_boxes(found.corners, tile, frames)
         found, tile, cut = found.take(~seen_better), tile[~seen_better], cut[~seen_better]
-        found = _one_of_each(found, _group(found, tile, frames), cut, rotated)
+        found = _one_of_each(found, _group(found, tile, frames), cut, frames[tile], rotated)
     return found.take(np.argsort(-found.scores, kind='stable'))
 
 
@@ -98,16 +98,29 @@ def _matches(
 
 
 def _one_of_each(
-    found: Detections, group: np.ndarray, cut: np.ndarray, rotated: bool
+    found: Detections, group: np.ndarray, cut: np.ndarray, frames: np.ndarray, rotated: bool
 ) -> Detections:
+    """`frames` holds the tile of each box."""
     order = np.lexsort((-found.scores, cut, group))
     _, starts, counts = np.unique(group[order], return_index=True, return_counts=True)
     merged = found.take(order[starts])
     for k in np.flatnonzero(cut[order[starts]] & (counts > 1)):
-        points = found.corners[order[starts[k] : starts[k] + counts[k]]].reshape(-1, 2)
-        if rotated:
-            box = shapely.oriented_envelope(shapely.multipoints(points))
-            merged.corners[k] = shapely.get_coordinates(box)[:4]
-        else:
-            merged.corners[k] = corners_of(np.r_[points.min(0), points.max(0)][None])[0]
+        members = order[starts[k] : starts[k] + counts[k]]
+        merged.corners[k] = _join(found.corners[members], frames[members], rotated)
     return merged
+
+
+def _join(corners: np.ndarray, frames: np.ndarray, rotated: bool) -> np.ndarray:
+    """One box for the fragments of an object, each seen in its own frame."""
+    boxes, tiles = polygons_of(corners), shapely.box(*frames.T)
+    # The box round a fragment overshoots the object, so keep only what no tile denies.
+    seen = shapely.union_all(shapely.intersection(boxes, tiles))
+    shape = seen.difference(shapely.union_all(shapely.difference(tiles, boxes)))
+    if shape.area == 0:
+        return corners[0]
+    envelope = shapely.oriented_envelope(shape) if rotated else shape.envelope
+    # A rotated box can reach beyond its tile, and may already be the best fit.
+    options = np.concatenate([corners, shapely.get_coordinates(envelope)[None, :4]])
+    boxes = polygons_of(options)
+    shared = shapely.area(shapely.intersection(boxes, shape))
+    return options[np.argmax(shared / (shapely.area(boxes) + shape.area - shared))]

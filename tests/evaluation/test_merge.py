@@ -40,7 +40,7 @@ def test_every_object_is_found_once_and_whole(rotated, clip, seed):
     boxes = shapely.polygons(found.corners)
     assert len(boxes) == len(objects)
     for box, label in zip(objects, labels, strict=True):
-        assert max(iou(box, other) for other in boxes[found.labels == label]) > 0.5
+        assert max(iou(box, other) for other in boxes[found.labels == label]) > 0.6
     assert (np.diff(found.scores) <= 0).all()
 
 

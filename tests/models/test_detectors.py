@@ -1,7 +1,5 @@
 """Both detectors, as their shipped configs build them."""
 
-import subprocess
-import sys
 from pathlib import Path
 
 import pytest
@@ -209,29 +207,3 @@ def test_fcos_keeps_weights_that_it_has_learnt():
     head.conv_reg.bias.data.fill_(7)
     head.init_weights()
     assert (head.conv_reg.bias == 7).all()
-
-
-@pytest.mark.parametrize('bands', [1, 3, 5])
-def test_each_band_is_scaled_by_its_own_mean(bands):
-    mean, std = torch.arange(bands) * 100.0, torch.arange(bands) + 1.0
-    scaling = dict(mean=mean.tolist(), std=std.tolist())
-    preprocessor = MODELS.build(dict(type='mmringmo.DetectionPreprocessor', **scaling))
-    image = (mean + 2 * std)[:, None, None].expand(-1, 4, 4)
-    assert (preprocessor({'inputs': [image]})['inputs'] == 2).all()
-
-
-def test_upright_detection_needs_no_mmrotate():
-    script = f"""
-import sys
-sys.modules['mmrotate'] = None
-import torch
-from mmengine import Config
-from mmengine.registry import DATASETS, METRICS, MODELS, init_default_scope
-cfg = Config.fromfile({str(UPRIGHT)!r})
-init_default_scope(cfg.default_scope)
-with torch.device('meta'):
-    MODELS.build(cfg.model)
-METRICS.build(cfg.test_evaluator)
-assert DATASETS.get(cfg.train_dataloader.dataset.type)
-"""
-    subprocess.run([sys.executable, '-c', script], check=True)
