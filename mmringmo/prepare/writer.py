@@ -84,7 +84,8 @@ def write_scene(scene: Scene, headers: Sequence[Header], plan: Plan, out: Path) 
                 record[f'image{date}'] = _store(out, path, header, layers, plan.bands)
             if mask is not None:
                 record['mask'] = f'masks/{stem}.png'
-                Image.fromarray(mask).save(_new(out / record['mask']), compress_level=1)
+                picture = Image.fromarray(np.ascontiguousarray(mask))  # Pillow's own copy is slow
+                picture.save(_new(out / record['mask']), compress_level=1)
             record |= {'width': tile.width, 'height': tile.height, 'scene': scene.id}
             written.records.append({**record, 'offset': [tile.x, tile.y], **extra})
     written.findings += [('dropped', reason, count) for reason, count in dropped.items()]
