@@ -101,13 +101,27 @@ def test_weights_losses_and_detections_equal_the_stock_heads(config):
 def test_every_parameter_gets_a_finite_gradient(config, bf16, batch, objects):
     model = small(config)
     samples = [sample(config, objects, size=64) for _ in range(batch)]
+    images = list(255 * torch.rand(batch, 3, 64, 64))
     with torch.autocast('cpu', torch.bfloat16, enabled=bf16):
-        loss, _ = model.parse_losses(model.loss(torch.randn(batch, 3, 64, 64), samples))
+        data = model.data_preprocessor({'inputs': images, 'data_samples': samples}, training=True)
+        loss, _ = model.parse_losses(model(**data, mode='loss'))
     loss.backward()
     assert loss.isfinite() and loss > 0
     # Distributed training refuses a step that leaves one out.
     bad = [n for n, p in model.named_parameters() if p.grad is None or not p.grad.isfinite().all()]
     assert bad == []
+
+
+def test_the_necks_bf16_gradient_is_right_for_a_narrow_image():
+    model = small(ROTATED)
+    data = {'inputs': [255 * torch.rand(3, 128, 40)], 'data_samples': [sample(ROTATED)]}
+    inputs = model.data_preprocessor(data, training=True)['inputs']
+    gradients = []
+    for bf16 in (False, True):
+        with torch.autocast('cpu', torch.bfloat16, enabled=bf16):
+            coarsest = model.extract_feat(inputs)[-1]
+        gradients += torch.autograd.grad(coarsest.sum(), model.neck.fpn_convs[-1].conv.weight)
+    torch.testing.assert_close(*gradients, atol=0.1, rtol=0.05)
 
 
 @both
