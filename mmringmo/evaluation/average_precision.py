@@ -1,6 +1,7 @@
 """Average precision by the PASCAL VOC rules, on polygons in continuous coordinates."""
 
 import numpy as np
+import shapely
 
 from mmringmo.evaluation.boxes import Detections, corners_of, overlapping_pairs, polygons_of
 from mmringmo.manifest import Record
@@ -16,11 +17,10 @@ def match_scene(found: Detections, scene: Record) -> tuple[np.ndarray, np.ndarra
     """
     correct, counted = np.zeros(len(found.scores), bool), np.ones(len(found.scores), bool)
     truth = polygons_of(corners_of(scene['boxes']))
-    i, j, iou = overlapping_pairs(
-        polygons_of(found.corners), found.labels, truth, np.array(scene['labels']), MIN_IOU
-    )
+    boxes = shapely.polygons(found.corners)  # rectangles, which need no test for crossed edges
+    i, j, iou = overlapping_pairs(boxes, found.labels, truth, np.array(scene['labels']), MIN_IOU)
     order = np.lexsort((j, -iou, i, -found.scores[i]))
-    best = order[np.diff(i[order], prepend=-1) != 0]
+    best = order[np.diff(np.append(-1, i[order])) != 0]
     i, j = i[best], j[best]
     correct[i[np.unique(j, return_index=True)[1]]] = True
     counted[i[np.array(scene['ignore'], bool)[j]]] = False

@@ -48,16 +48,22 @@ def overlapping_pairs(
     i, j = shapely.STRtree(second).query(first)
     same = first_labels[i] == second_labels[j]
     i, j = i[same], j[same]
+    kept, iou = agreeing(first[i], second[j], min_iou)
+    return i[kept], j[kept], iou
 
+
+def agreeing(
+    first: np.ndarray, second: np.ndarray, min_iou: float
+) -> tuple[np.ndarray, np.ndarray]:
+    """Each k for which `first[k]` and `second[k]` have at least `min_iou` (> 0), and its IoU."""
     # Intersecting polygons is the slow step, so bound the result by their extents first.
-    a, b = shapely.bounds(first)[i], shapely.bounds(second)[j]
-    areas = np.stack([shapely.area(first)[i], shapely.area(second)[j]])
+    a, b = shapely.bounds(first), shapely.bounds(second)
+    areas = np.stack([shapely.area(first), shapely.area(second)])
     extent = (np.minimum(a[:, 2:], b[:, 2:]) - np.maximum(a[:, :2], b[:, :2])).prod(1)
     most, total = np.minimum(extent, areas.min(0)), areas.sum(0)
-    near = (most > 0) & (most >= 0.999 * min_iou * (total - most))
-    i, j, total = i[near], j[near], total[near]
+    near = np.flatnonzero((most > 0) & (most >= 0.999 * min_iou * (total - most)))
 
-    shared = shapely.area(shapely.intersection(first[i], second[j]))
-    iou = shared / (total - shared)
+    shared = shapely.area(shapely.intersection(first[near], second[near]))
+    iou = shared / (total[near] - shared)
     keep = iou >= min_iou
-    return i[keep], j[keep], iou[keep]
+    return near[keep], iou[keep]

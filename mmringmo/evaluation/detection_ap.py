@@ -41,7 +41,10 @@ class DetectionAP(ScoreMetric):
     def score(self, results: list[Result]) -> Scores:
         manifest = self.manifest
         scenes, notes = self._scenes(results), []
-        tiles = sum(manifest.splits[name].samples for name in self.dataset_meta['splits'])
+        splits = [manifest.splits[name] for name in self.dataset_meta['splits']]
+        tiles = sum(split.samples for split in splits)
+        if tiles > sum(split.images for split in splits) and not manifest.settings.get('overlap'):
+            notes.append('The tiles do not overlap, so objects on their borders are not merged.')
         if len(results) < tiles:
             notes.append(f'Only {len(results)} of the {tiles} tiles were run.')
         if not self._labelled:

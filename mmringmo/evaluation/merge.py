@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 import shapely
 
-from mmringmo.evaluation.boxes import Detections, overlapping_pairs, polygons_of
+from mmringmo.evaluation.boxes import Detections, agreeing, polygons_of
 
 # A box may be cut if it ends within this many pixels, plus this share of its size, of a border.
 MARGIN_PIXELS = 4.0
@@ -59,42 +59,35 @@ def _cut_boxes(
 
 def _group(found: Detections, tile: np.ndarray, frames: np.ndarray) -> np.ndarray:
     """A group number for each box. The pairs that agree best are joined first."""
-    group = np.arange(len(tile))
+    group, tile_of = list(range(len(tile))), tile.tolist()
     members: dict[int, list[int]] = {}
     for _, i, j in sorted(_matches(found, tile, frames), reverse=True):
         first, second = (members.get(group[k], [k]) for k in (i, j))
-        if set(tile[first]).isdisjoint(tile[second]):
+        if {tile_of[k] for k in first}.isdisjoint(tile_of[k] for k in second):
             members.pop(group[j], None)
             members[group[i]] = first + second
-            group[second] = group[i]
-    return group
+            for k in second:
+                group[k] = group[i]
+    return np.array(group, int)
 
 
 def _matches(
     found: Detections, tile: np.ndarray, frames: np.ndarray
 ) -> list[tuple[float, int, int]]:
     """(IoU, box, box) for each pair of boxes from two tiles that may be one object."""
-    low, high = found.corners.min(1), found.corners.max(1)
-    boxes_of = np.split(np.arange(len(tile)), np.searchsorted(tile, np.arange(1, len(frames))))
+    polygons = polygons_of(found.corners)
+    i, j = pairs = shapely.STRtree(polygons).query(polygons)
+    pairs = pairs[:, (tile[i] < tile[j]) & (found.labels[i] == found.labels[j])]
+    # The corners of the area that both tiles see.
+    low, high = frames[tile[pairs], :2].max(0), frames[tile[pairs], 2:].min(0)
+    shared = (low < high).all(1)
+    pairs, low, high = pairs[:, shared], low[shared], high[shared]
 
-    def views(number: int, area: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        index = boxes_of[number]
-        index = index[((low[index] < area[2:]) & (high[index] > area[:2])).all(1)]
-        polygons = polygons_of(found.corners[index])
-        partly = ((low[index] < area[:2]) | (high[index] > area[2:])).any(1)
-        polygons[partly] = shapely.intersection(polygons[partly], shapely.box(*area))
-        return index, polygons
-
-    matches: list[tuple[float, int, int]] = []
-    outlines = shapely.box(*frames.T)
-    for a, b in shapely.STRtree(outlines).query(outlines).T:
-        both = np.r_[frames[[a, b], :2].max(0), frames[[a, b], 2:].min(0)]
-        if a < b and len(boxes_of[a]) and len(boxes_of[b]):
-            (one, first), (two, second) = views(a, both), views(b, both)
-            labels = found.labels
-            i, j, iou = overlapping_pairs(first, labels[one], second, labels[two], SAME_OBJECT)
-            matches += zip(iou.tolist(), one[i].tolist(), two[j].tolist(), strict=True)
-    return matches
+    views, corners = polygons[pairs], found.corners[pairs]
+    side, k = np.nonzero(((corners.min(2) < low) | (corners.max(2) > high)).any(2))
+    views[side, k] = shapely.intersection(views[side, k], shapely.box(*low[k].T, *high[k].T))
+    kept, iou = agreeing(views[0], views[1], SAME_OBJECT)
+    return list(zip(iou.tolist(), *pairs[:, kept].tolist(), strict=True))
 
 
 def _one_of_each(

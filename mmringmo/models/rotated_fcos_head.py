@@ -5,12 +5,21 @@ from typing import Any
 import torch
 from mmengine.structures import InstanceData
 from mmrotate.models import dense_heads
-from torch import Tensor, nn
+from torch import Tensor
 
 from mmringmo.models.float32_head import Float32Head
 from mmringmo.registry import MODELS
 
-START_DISTANCE = 2.0  # in strides, from a point to each side of its first box
+START = dict(
+    type='Normal',
+    layer='Conv2d',
+    std=0.01,
+    override=[
+        dict(type='Normal', name='conv_cls', std=0.01, bias_prob=0.01),
+        # Distances are clamped at zero, so one that starts below it never gets a gradient.
+        dict(type='Normal', name='conv_reg', std=0.01, bias=2.0),
+    ],
+)
 NO_OBJECT = -50.0  # a logit whose focal loss as background is zero
 
 
@@ -18,12 +27,8 @@ NO_OBJECT = -50.0  # a logit whose focal loss as background is zero
 class RotatedFCOSHead(Float32Head, dense_heads.RotatedFCOSHead):
     """The stock head's arguments, weights and losses. Ignored boxes are not background."""
 
-    def init_weights(self) -> None:
-        fresh = not self.is_init and 'Pretrained' not in str(self.init_cfg)
-        super().init_weights()
-        if fresh and self.norm_on_bbox:
-            # Distances are clamped at zero, so one that starts below it never gets a gradient.
-            nn.init.constant_(self.conv_reg.bias, START_DISTANCE)
+    def __init__(self, *args: Any, init_cfg: Any = START, **kwargs: Any) -> None:
+        super().__init__(*args, init_cfg=init_cfg, **kwargs)
 
     def loss_by_feat(  # type: ignore[override]
         self,

@@ -186,6 +186,11 @@ def test_a_subset_of_the_tiles_is_noted(benchmarks):
     assert 'Only 9 of the 45 tiles were run.' in notes
 
 
+def test_tiles_that_do_not_overlap_are_noted(tmp_path):
+    notes = score(own_data(tmp_path, 'voc', tile=100, overlap=0)).notes
+    assert any('do not overlap' in note for note in notes)
+
+
 def test_fair1m_submission(benchmarks, tmp_path):
     dataset = dataset_of(benchmarks / 'fair1m', split='test')
     chosen = next(r for r in dataset.load_records() if r['offset'] == [56, 28])

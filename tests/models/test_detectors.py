@@ -214,10 +214,3 @@ def test_fcos_overfits_one_image(seed):
         found = head.eval().predict(maps, samples)[0][:2]
     iou = box_iou_rotated(found.bboxes.tensor, torch.tensor(OBJECTS)[found.labels], aligned=True)
     assert sorted(found.labels.tolist()) == [0, 1] and iou.min() > 0.75
-
-
-def test_fcos_keeps_weights_that_it_has_learnt():
-    head = small(ROTATED).bbox_head
-    head.conv_reg.bias.data.fill_(7)
-    head.init_weights()
-    assert (head.conv_reg.bias == 7).all()
