@@ -6,10 +6,10 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from mmringmo.models.layers import LayerNorm, Linear
+from mmringmo.models.layers import MLP, LayerNorm, Linear
 from mmringmo.ops.high_frequency import add_high_frequency
-from mmringmo.ops.tokenwise import in_chunks
 from mmringmo.ops.window_attention import window_attention
+from mmringmo.ops.window_groups import WindowGroup, by_windows
 
 # Whether the 1x1 and the 3x3 convolutions are depthwise.
 HF_BRANCHES = {'depthwise': (True, True), 'separable': (False, True), 'dense': (False, False)}
@@ -21,25 +21,17 @@ class WindowAttention(nn.Module):
     ) -> None:
         super().__init__()
         self.window, self.shift, self.fused = window, shift, fused
-        self.qkv = Linear(channels, 3 * channels)
-        self.proj = Linear(channels, channels)
+        self.qkv = Linear(channels, 3 * channels, fused=fused)
+        self.proj = Linear(channels, channels, fused=fused)
         self.relative_position_bias_table = nn.Parameter(torch.empty((2 * window - 1) ** 2, heads))
         nn.init.trunc_normal_(self.relative_position_bias_table, std=0.02)
 
-    def forward(self, x: Tensor) -> Tensor:
-        qkv, table = self.qkv(x), self.relative_position_bias_table
-        x = window_attention(qkv, self.qkv.bias, table, self.window, self.shift, self.fused)
-        return self.proj(x)
-
-
-class MLP(nn.Module):
-    def __init__(self, channels: int) -> None:
-        super().__init__()
-        self.fc1 = Linear(channels, 4 * channels)
-        self.fc2 = Linear(4 * channels, channels)
-
-    def forward(self, x: Tensor) -> Tensor:
-        return in_chunks(lambda part: self.fc2(F.gelu(self.fc1(part))), x, self.fc1.out_features)
+    def forward(self, x: Tensor, norm: LayerNorm, group: WindowGroup | None = None) -> Tensor:
+        """MSA(norm(x)), for a map or for the tokens of a `group` of its windows."""
+        inputs = self.qkv.after(norm, x), self.qkv.bias, self.relative_position_bias_table
+        if group is not None:
+            return self.proj(group.attend(*inputs))
+        return self.proj(window_attention(*inputs, self.window, self.shift, self.fused))
 
 
 class HighFrequencyBranch(nn.Module):
@@ -81,16 +73,23 @@ class FIFB(nn.Module):
         self.norm1 = LayerNorm(channels)
         self.attn = WindowAttention(channels, heads, window, window // 2 if shifted else 0, fused)
         self.norm2 = LayerNorm(channels)
-        self.mlp = MLP(channels)
+        self.mlp = MLP(channels, fused)
         self.hf = HighFrequencyBranch(channels, hf_branch, fused) if hf_branch else None
 
     def forward(self, x: Tensor) -> Tensor:
-        low = x + self._drop(self.attn(self.norm1(x)))  # (1)
-        low = low + self._drop(self.mlp(self.norm2(low)))  # (2)
+        def low_frequency(f: Tensor, group: WindowGroup | None = None) -> Tensor:
+            low = self._add(f, self.attn(f, self.norm1, group))  # (1)
+            return self._add(low, self.mlp(low, self.norm2))  # (2)
+
+        fused = False if self._drops() else self.attn.fused  # a group of windows mixes images
+        low = by_windows(low_frequency, x, self.attn.window, self.attn.shift, fused)
         return low if self.hf is None else self.hf(x, onto=low)  # (3)-(6)
 
-    def _drop(self, x: Tensor) -> Tensor:
-        """Stochastic depth: drop the branch for whole images."""
-        if not self.training or not self.drop_path:
-            return x
-        return x * F.dropout(x.new_ones(len(x), 1, 1, 1), self.drop_path)
+    def _drops(self) -> bool:
+        return self.training and self.drop_path > 0
+
+    def _add(self, x: Tensor, branch: Tensor) -> Tensor:
+        """`x + branch`. Stochastic depth drops the branch for whole images."""
+        if not self._drops():
+            return x + branch
+        return torch.addcmul(x, branch, F.dropout(branch.new_ones(len(x), 1, 1, 1), self.drop_path))

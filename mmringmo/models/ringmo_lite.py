@@ -12,6 +12,8 @@ from torch.utils.checkpoint import checkpoint
 from mmringmo.errors import UserError
 from mmringmo.models.fifb import FIFB, HF_BRANCHES
 from mmringmo.models.layers import LayerNorm, Linear
+from mmringmo.ops.dispatch import use_cpu_forms, use_kernels
+from mmringmo.ops.strips import in_strips
 from mmringmo.registry import MODELS
 from mmringmo.weights import load_encoder
 
@@ -21,8 +23,9 @@ PATCH = 4
 class PatchEmbed(nn.Module):
     """(N, bands, H, W) -> (N, ceil(H / 4), ceil(W / 4), C)."""
 
-    def __init__(self, bands: int, channels: int) -> None:
+    def __init__(self, bands: int, channels: int, fused: bool | None = None) -> None:
         super().__init__()
+        self.fused = fused
         self.proj = nn.Conv2d(bands, channels, PATCH, stride=PATCH)
         self.norm = LayerNorm(channels)
 
@@ -30,23 +33,33 @@ class PatchEmbed(nn.Module):
         height, width = x.shape[-2:]
         if height % PATCH or width % PATCH:
             x = F.pad(x, (0, -width % PATCH, 0, -height % PATCH))
-        return self.norm(self.proj(x).permute(0, 2, 3, 1))
+        return in_strips(self._embed, x.permute(0, 2, 3, 1), PATCH, self.fused)
+
+    def _embed(self, pixels: Tensor) -> Tensor:
+        if use_cpu_forms(self.fused, pixels):  # the convolution then writes channels last too
+            pixels = pixels.contiguous()
+        x = self.proj(pixels.permute(0, 3, 1, 2)).permute(0, 2, 3, 1)
+        # A GPU's autocast leaves a norm's output in fp32, and with it the whole first stage's sums.
+        return self.norm(x).to(x.dtype) if use_kernels(self.fused, x) else self.norm(x)
 
 
 class PatchMerging(nn.Module):
     """(N, H, W, C) -> (N, ceil(H / 2), ceil(W / 2), 2 C), in the original Swin's channel order."""
 
-    def __init__(self, channels: int) -> None:
+    def __init__(self, channels: int, fused: bool | None = None) -> None:
         super().__init__()
         self.norm = LayerNorm(4 * channels)
-        self.reduction = Linear(4 * channels, 2 * channels, bias=False)
+        self.reduction = Linear(4 * channels, 2 * channels, bias=False, fused=fused)
 
     def forward(self, x: Tensor) -> Tensor:
+        return in_strips(self._merge, x, 2, self.reduction.fused)
+
+    def _merge(self, x: Tensor) -> Tensor:
         _, height, width, _ = x.shape
         if height % 2 or width % 2:
             x = F.pad(x, (0, 0, 0, width % 2, 0, height % 2))
         x = x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 1, 3, 4, 2, 5).flatten(3)
-        return self.reduction(self.norm(x))
+        return self.reduction.after(self.norm, x)
 
 
 class Stage(nn.Module):
@@ -79,7 +92,8 @@ class RingMoLite(BaseModule):
         frozen_stages: -1 freezes nothing, 0 the patch embedding, and n the first n stages too.
         with_cp: Recompute each block in the backward pass, to save memory.
         init_cfg: `dict(type='Pretrained', checkpoint=...)` with a path, a URL or `hf://NAME`.
-        fused: Whether a GPU runs the Triton kernels. None follows `ops.dispatch.FUSED_BY_DEFAULT`.
+        fused: False runs the plain reference everywhere. True runs the Triton kernels on a GPU,
+            and None does if `ops.dispatch.FUSED_BY_DEFAULT`. Both run the fast forms on a CPU.
     """
 
     def __init__(
@@ -108,7 +122,7 @@ class RingMoLite(BaseModule):
         self.out_indices = tuple(i % len(depths) for i in out_indices)
         self.frozen_stages = frozen_stages
 
-        self.patch_embed = PatchEmbed(in_channels, embed_dims)
+        self.patch_embed = PatchEmbed(in_channels, embed_dims, fused)
         rates = (drop_path_rate * i / max(sum(depths) - 1, 1) for i in range(sum(depths)))
         self.stages = nn.ModuleList()
         # A stage after the last output would get no gradient, which distributed training refuses.
@@ -117,7 +131,7 @@ class RingMoLite(BaseModule):
                 FIFB(channels, num_heads[i], window_size, j % 2 == 1, hf_branch, next(rates), fused)
                 for j in range(depths[i])
             ]
-            merge = PatchMerging(channels // 2) if i else nn.Identity()
+            merge = PatchMerging(channels // 2, fused) if i else nn.Identity()
             self.stages.append(Stage(merge, blocks, with_cp))
         for i in self.out_indices:
             self.add_module(f'norm{i}', LayerNorm(self.num_features[i]))

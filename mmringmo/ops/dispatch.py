@@ -9,17 +9,35 @@ from torch import Tensor
 
 from mmringmo.errors import UserError
 
-# What `fused=None` means. It stays False until `make gpu` has passed on a real GPU.
+# What `fused=None` means on a GPU. It stays False until `make gpu` has passed on a real GPU.
 FUSED_BY_DEFAULT = False
 
 _MIN_TRITON = (3, 6)
 _MIN_CAPABILITY = (8, 0)
-_is_compiling = getattr(torch.compiler, 'is_compiling', lambda: False)  # new in torch 2.3
+# The public name is new in torch 2.3.
+_is_compiling = getattr(torch.compiler, 'is_compiling', None) or torch._utils.is_compiling
 
 
 def is_eager() -> bool:
-    """False under torch.compile, export and tracing, which are to see the plain operations."""
-    return not (_is_compiling() or torch.jit.is_tracing())
+    """False under whatever is to see the plain operations: torch.compile, export, tracing,
+    dispatch modes such as the FLOP counter, and torch.func."""
+    return not (
+        _is_compiling()
+        or torch.jit.is_tracing()
+        or torch._C._len_torch_dispatch_stack()
+        or torch._C._are_functorch_transforms_active()
+    )
+
+
+def use_cpu_forms(fused: bool | None, x: Tensor) -> bool:
+    """Whether the forms that suit a CPU are wanted for `x`."""
+    wanted = fused is not False and is_eager() and x.is_cpu and x.numel() > 0
+    return wanted and not use_kernels(fused, x)
+
+
+def infers_on_cpu(fused: bool | None, x: Tensor) -> bool:
+    """The same for those of them that have no gradient."""
+    return not torch.is_grad_enabled() and use_cpu_forms(fused, x)
 
 
 def use_kernels(fused: bool | None, x: Tensor) -> bool:

@@ -1,26 +1,55 @@
-"""Operations on each token by itself, (..., C) -> (..., C'), in the forms that suit a CPU."""
+"""Operations on each token by itself, (..., C) -> (..., C')."""
 
-from collections.abc import Callable
+from functools import partial
+from types import ModuleType
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from mmringmo.ops.dispatch import is_eager
+from mmringmo.ops.dispatch import use_cpu_forms, use_kernels
 
 _HAS_ONEDNN = torch.backends.mkldnn.is_available() and (
     torch.backends.cpu.get_cpu_capability().startswith('AVX')
 )
-_MIN_TOKENS = 128  # with fewer, reordering the weights for oneDNN costs what the product gains
-_CACHED_ELEMENTS = 2**21  # a few megabytes, which stay in the last-level cache
+# The product that torch.compile emits for a CPU. It has no gradient and ignores autocast.
+_onednn_linear = getattr(torch.ops.mkldnn, '_linear_pointwise', None)
+_ONEDNN_DTYPES = [torch.float32] if _HAS_ONEDNN else []
+if _HAS_ONEDNN and torch.ops.mkldnn._is_mkldnn_bf16_supported():
+    _ONEDNN_DTYPES.append(torch.bfloat16)
+_is_autocast = partial(torch.is_autocast_enabled, 'cpu')
+if torch.__version__ < '2.4':
+    _is_autocast = partial(torch.is_autocast_cpu_enabled)
+_MIN_TOKENS = 128  # with fewer, reordering the weights for a convolution costs what it gains
 
 
-def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
-    """`F.linear`. In fp32 on a CPU that calls MKL, which does not use AVX-512 on AMD processors;
-    a 1x1 convolution calls oneDNN, which does."""
-    suits = is_eager() and x.is_cpu and x.dtype == torch.float32 and _HAS_ONEDNN
-    if not suits or x.numel() < _MIN_TOKENS * x.shape[-1] or not torch.backends.mkldnn.enabled:
-        return F.linear(x, weight, bias)
+def linear(
+    x: Tensor,
+    weight: Tensor,
+    bias: Tensor | None = None,
+    gelu: bool = False,
+    fused: bool | None = None,
+) -> Tensor:
+    """`F.linear`, then `F.gelu` if asked. In fp32 on a CPU the first calls MKL, which does not use
+    AVX-512 on AMD processors; oneDNN does. It reads the weights as they are, so no copy of them is
+    kept that could go stale."""
+    product = F.linear
+    if use_cpu_forms(fused, x) and _suits_onednn(x, weight):
+        if _onednn_linear and not torch.is_grad_enabled():
+            epilogue = ('gelu', [], 'none') if gelu else ('none', [], '')
+            return _onednn_linear(x, weight, bias, *epilogue)
+        if x.dtype == torch.float32 and x.numel() >= _MIN_TOKENS * x.shape[-1]:
+            product = _as_convolution
+    x = product(x, weight, bias)
+    return F.gelu(x) if gelu else x
+
+
+def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
+    usable = torch.backends.mkldnn.enabled and not _is_autocast()
+    return usable and x.dtype == weight.dtype and x.dtype in _ONEDNN_DTYPES
+
+
+def _as_convolution(x: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
     row = x.reshape(1, 1, -1, x.shape[-1]).permute(0, 3, 1, 2)
     # Dilation changes no 1x1 result. Without it, a single thread is not given oneDNN.
     row = F.conv2d(row, weight[:, :, None, None], bias, dilation=2)
@@ -30,18 +59,15 @@ def linear(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
 def layer_norm(x: Tensor, weight: Tensor, bias: Tensor, eps: float) -> Tensor:
     """`F.layer_norm`. Its CPU kernel sums the parameters' gradients in the input's precision,
     where bf16 stops counting after a few hundred tokens, so there it trains in fp32."""
-    if x.is_cpu and x.element_size() < 4 and torch.is_grad_enabled():
+    if x.is_cpu and x.dtype in (torch.bfloat16, torch.float16) and torch.is_grad_enabled():
         return F.layer_norm(x.float(), weight.shape, weight.float(), bias.float(), eps).to(x.dtype)
     return F.layer_norm(x, weight.shape, weight, bias, eps)
 
 
-def in_chunks(function: Callable[[Tensor], Tensor], x: Tensor, width: int) -> Tensor:
-    """`function(x)`. For inference on a CPU it runs on a few tokens at a time, so that its
-    intermediate results, of `width` elements a token, stay in the cache."""
-    if not is_eager() or not x.is_cpu or torch.is_grad_enabled():
-        return function(x)
-    tokens = x.flatten(0, -2)
-    count = len(tokens) * width // _CACHED_ELEMENTS
-    if count < 2:
-        return function(x)
-    return torch.cat([function(part) for part in tokens.chunk(count)]).unflatten(0, x.shape[:-1])
+def kernels_for(fused: bool | None, x: Tensor) -> ModuleType | None:
+    """`kernels.tokenwise`, if it is to run on `x`."""
+    if not use_kernels(fused, x):
+        return None
+    from mmringmo.ops.kernels import tokenwise as kernels
+
+    return kernels if kernels.takes(x) else None

@@ -14,14 +14,14 @@ def shifts(height: int, width: int, window: int, shift: int) -> tuple[int, int]:
     return (shift if height > window else 0), (shift if width > window else 0)
 
 
-def position_bias(table: Tensor, window: int) -> Tensor:
-    """((2 window - 1)^2, heads) -> (heads, window^2, window^2)."""
-    token = torch.arange(window * window, device=table.device)
+def position_index(window: int, device: torch.device) -> Tensor:
+    """(window^2, window^2): the row of the position bias's table for each query and key."""
+    token = torch.arange(window * window, device=device)
     code = token // window * (2 * window - 1) + token % window
-    return table[code[:, None] - code + 2 * window * (window - 1)].permute(2, 0, 1)
+    return code[:, None] - code + 2 * window * (window - 1)
 
 
-def _partition(x: Tensor, window: int) -> Tensor:
+def partition(x: Tensor, window: int) -> Tensor:
     """(N, H, W, C) -> (N, windows, window^2, C)."""
     n, h, w, c = x.shape
     x = x.reshape(n, h // window, window, w // window, window, c).transpose(2, 3)
@@ -39,13 +39,20 @@ def _pad_and_roll(x: Tensor, fill: Tensor, dim: int, padding: int, shift: int) -
     return torch.cat([rest, strip, first], dim)
 
 
-def _shift_mask(x: Tensor, window: int, down: int, right: int) -> Tensor:
-    """(windows, window^2, window^2) for the padded and shifted map `x`."""
+def pad_and_shift(x: Tensor, fill: Tensor, window: int, down: int, right: int) -> Tensor:
+    """Pad (N, H, W, C) with the token `fill` to whole windows, then shift it cyclically."""
+    _, height, width, _ = x.shape
+    x = _pad_and_roll(x, fill, 2, -width % window, right)
+    return _pad_and_roll(x, fill, 1, -height % window, down)
+
+
+def shift_mask(x: Tensor, window: int, down: int, right: int) -> Tensor:
+    """(windows, window^2, window^2): the pairs to mask in the padded and shifted map `x`."""
     _, h, w, _ = x.shape
     wrapped_row = torch.arange(h, device=x.device) >= h - down
     wrapped_column = torch.arange(w, device=x.device) >= w - right
-    region = _partition((2 * wrapped_row[:, None] + wrapped_column)[None, :, :, None], window)[0]
-    return (region != region.mT) * MASKED
+    region = partition((2 * wrapped_row[:, None] + wrapped_column)[None, :, :, None], window)[0]
+    return region != region.transpose(1, 2)
 
 
 def window_attention(
@@ -73,16 +80,15 @@ def reference(qkv: Tensor, qkv_bias: Tensor, table: Tensor, window: int, shift: 
     n, height, width, _ = qkv.shape
     heads = table.shape[1]
     down, right = shifts(height, width, window, shift)
-    qkv = _pad_and_roll(qkv, qkv_bias, 2, -width % window, right)
-    qkv = _pad_and_roll(qkv, qkv_bias, 1, -height % window, down)
+    qkv = pad_and_shift(qkv, qkv_bias, window, down, right)
     _, h, w, _ = qkv.shape
-    bias = position_bias(table, window)
+    bias = table[position_index(window, table.device)].permute(2, 0, 1)
     if down or right:
-        bias = bias + _shift_mask(qkv, window, down, right)[:, None]
+        bias = bias + shift_mask(qkv, window, down, right)[:, None] * MASKED
 
     qkv = qkv.reshape(n, h // window, window, w // window, window, 3, heads, -1)
     q, k, v = qkv.permute(5, 0, 1, 3, 6, 2, 4, 7).reshape(3, n, -1, heads, window**2, qkv.shape[-1])
-    scores = (q * q.shape[-1] ** -0.5) @ k.mT
+    scores = (q * q.shape[-1] ** -0.5) @ k.transpose(-1, -2)
     out = F.softmax(scores + bias.to(scores.dtype), -1).to(v.dtype) @ v
 
     out = out.reshape(n, h // window, w // window, heads, window, window, -1)

@@ -7,9 +7,11 @@ from functools import partial
 
 import pytest
 import torch
+import torch.nn.functional as F
 
 from mmringmo.ops import high_frequency, window_attention
 from mmringmo.ops.dispatch import use_kernels
+from mmringmo.ops.tokenwise import kernels_for
 from tests.support.encoders import assert_agree, outputs_and_gradients, tiny_encoder
 
 pytest.importorskip('triton', minversion='3.6')
@@ -28,14 +30,14 @@ gpu_only = pytest.mark.skipif(not ON_GPU, reason='needs a GPU')
 @pytest.fixture(autouse=True)
 def launches(monkeypatch):
     """Count the kernels' launches, and poison new memory so that an unwritten element shows."""
-    from mmringmo.ops import kernels
-    from mmringmo.ops.kernels import high_frequency, window_attention  # noqa: F401
+    from mmringmo.ops.kernels import high_frequency, tokenwise, window_attention
 
     counts = Counter()
-    for module, name in [('window_attention', 'attention'), ('high_frequency', 'high_frequency')]:
-        for kernel in (f'{name}_forward', f'{name}_backward'):
-            hooks = [lambda *_, kernel=kernel, **__: counts.update([kernel])]
-            monkeypatch.setattr(getattr(getattr(kernels, module), kernel), 'pre_run_hooks', hooks)
+    for module in high_frequency, tokenwise, window_attention:
+        for name, kernel in vars(module).items():
+            if name.endswith(('_forward', '_backward')):
+                hooks = [lambda *_, name=name, **__: counts.update([name])]
+                monkeypatch.setattr(kernel, 'pre_run_hooks', hooks)
     monkeypatch.setattr(torch.backends.cudnn, 'allow_tf32', False)
     torch.manual_seed(0)
     torch.use_deterministic_algorithms(True, warn_only=True)  # fills `empty` tensors with NaN
@@ -62,6 +64,34 @@ def branch(n, height, width, half=24, dtype=torch.float32, groups=None):
     maps = [torch.randn(n, height, width, 2 * half).to(dtype) for _ in range(2)]
     shapes = [(half, half // (groups or half), k, k) for k in (1, 3, 1)] + [(half,)]
     return high_frequency.add_high_frequency, maps + [torch.randn(shape) for shape in shapes]
+
+
+def norm_linear(n, height, width, channels=96, dtype=torch.float32, bias=True):
+    def function(x, gain, offset, weight, bias=None, *, fused):
+        if fused:
+            return kernels_for(fused, x).norm_linear(x, gain, offset, 1e-3, weight, bias)
+        return F.linear(F.layer_norm(x, gain.shape, gain, offset, 1e-3), weight, bias)
+
+    x = (3 + torch.randn(n, height, width, channels)).to(dtype)
+    return function, [x, *map(torch.randn, [channels, channels, (24, channels), 24][: 3 + bias])]
+
+
+def gelu_linear(n, height, width, channels=96, dtype=torch.float32):
+    def function(x, weight, bias, *, fused):
+        if fused:
+            return kernels_for(fused, x).gelu_linear(x, weight, bias)
+        return F.linear(F.gelu(x), weight, bias)
+
+    x = (2 * torch.randn(n, height, width, channels)).to(dtype)
+    return function, [x, torch.randn(24, channels), torch.randn(24)]
+
+
+FIRST_STAGE = [
+    partial(attention, heads=3, dim=32),
+    partial(branch, half=48),
+    norm_linear,
+    gelu_linear,
+]
 
 
 def strided(x):
@@ -95,17 +125,35 @@ def test_high_frequency(case, dtype, launches):
     assert launches == {'high_frequency_forward': 1, 'high_frequency_backward': 1}
 
 
+@pytest.mark.parametrize('dtype', DTYPES, ids=str)
+@pytest.mark.parametrize('case', [(2, 9, 5, 96), (1, 1, 1, 16), (3, 7, 9, 10), (1, 2, 3, 1536)])
+def test_linear_after_norm_and_gelu(case, dtype, launches):
+    check(*norm_linear(*case, dtype=dtype, bias=case[0] > 1), dtype)
+    check(*gelu_linear(*case, dtype=dtype), dtype)
+    assert launches == {'layer_norm_forward': 1, 'layer_norm_backward': 1, 'gelu_backward': 1}
+
+
+def test_an_fp32_map_is_normalised_into_the_autocast_precision():
+    function, inputs = norm_linear(1, 3, 5)
+    check(torch.autocast(DEVICE, torch.float16)(function), inputs, torch.float16)
+
+
 @pytest.mark.parametrize('seed', range(20 if ON_GPU else 4))
 def test_random_shapes_that_are_not_contiguous(seed, launches):
     draw = random.Random(seed).randint
     size, window = (draw(1, 2), draw(1, 11), draw(2, 11)), draw(4, 8)
-    for function, inputs in attention(*size, window=window, shift=window // 2), branch(*size, 8):
+    for function, inputs in [
+        attention(*size, window=window, shift=window // 2),
+        branch(*size, 8),
+        norm_linear(*size, draw(3, 200)),
+        gelu_linear(*size, draw(3, 200)),
+    ]:
 
         def transposed(*inputs, function=function, fused):  # its gradient arrives strided too
             return function(*inputs, fused=fused).transpose(1, 3)
 
         check(transposed, list(map(strided, inputs)), torch.float32)
-    assert list(launches.values()) == [1] * 4
+    assert list(launches.values()) == [1] * 7
 
 
 @pytest.mark.parametrize('levels', [1, 3])
@@ -140,6 +188,7 @@ def test_other_shapes_fall_back_to_the_reference(launches):
     ]:
         check(function, inputs, torch.float32)
     assert not use_kernels(True, torch.ones(1, dtype=torch.float64, device=DEVICE))
+    assert not kernels_for(True, torch.ones(1, 4097, device=DEVICE))
     assert not launches
 
 
@@ -155,11 +204,12 @@ def test_whole_encoder_under_autocast_with_checkpointing(dtype, launches):
     tolerance = {torch.float32: 1e-4, torch.float16: 0.1, torch.bfloat16: 0.4}[dtype]
     assert_agree(run(True, dtype), run(False, torch.float32), tolerance)
     assert launches['attention_backward'] == launches['high_frequency_backward'] == 6
+    assert (launches['gelu_backward'], launches['layer_norm_backward']) == (6, 2 * 6 + 3)
 
 
 @gpu_only
 @pytest.mark.parametrize('dtype', DTYPES, ids=str)
-@pytest.mark.parametrize('make', [partial(attention, heads=3, dim=32), partial(branch, half=48)])
+@pytest.mark.parametrize('make', FIRST_STAGE)
 def test_a_map_that_fills_the_gpu_is_right_and_repeats_exactly(make, dtype):
     function, inputs = make(4, 130, 141, dtype=dtype)
     check(function, inputs, dtype)
@@ -169,7 +219,7 @@ def test_a_map_that_fills_the_gpu_is_right_and_repeats_exactly(make, dtype):
 
 
 @gpu_only
-@pytest.mark.parametrize('make', [partial(attention, heads=3, dim=32), partial(branch, half=48)])
+@pytest.mark.parametrize('make', FIRST_STAGE)
 def test_offsets_past_32_bits(make):
     torch.cuda.empty_cache()
     if torch.cuda.mem_get_info()[0] < 32 * 2**30:
@@ -183,4 +233,5 @@ def test_offsets_past_32_bits(make):
         out = function(*tensors, fused=True)
         return [x[-1].clone() for x in (out, *torch.autograd.grad(out, maps, out.detach()))]
 
-    assert all(map(torch.equal, last_image(2**31 // inputs[0].numel() + 2), last_image(1)))
+    # The matrix products may sum in another order for another size.
+    assert_agree(last_image(2**31 // inputs[0].numel() + 2), last_image(1), 2e-3)

@@ -36,6 +36,7 @@ def compiled(request, monkeypatch):
 def launch(size, dtype):
     """The kernels of Swin-T's first stage, forward and backward."""
     from mmringmo.ops.kernels.high_frequency import AddHighFrequency
+    from mmringmo.ops.kernels.tokenwise import gelu_linear, norm_linear
     from mmringmo.ops.kernels.window_attention import WindowAttention
 
     def parameters(*shapes):
@@ -44,15 +45,17 @@ def launch(size, dtype):
     qkv = torch.zeros(*size, 288, dtype=dtype)
     for shift in 0, 3:
         x = WindowAttention.apply(qkv, *parameters(288, (169, 3)), 7, shift)
-        AddHighFrequency.apply(x, x, *parameters((48, 1, 3, 3), (48, 1, 1, 1), 48)).sum().backward()
+        x = AddHighFrequency.apply(x, x, *parameters((48, 1, 3, 3), (48, 1, 1, 1), 48))
+        x = norm_linear(x, *parameters(96, 96), 1e-5, *parameters((384, 96), 384))
+        gelu_linear(x, *parameters((96, 384), 96)).sum().backward()
 
 
 @pytest.mark.parametrize('dtype', [torch.bfloat16, torch.float32], ids=str)
-def test_four_kernels_serve_every_size(compiled, dtype):
+def test_seven_kernels_serve_every_size(compiled, dtype):
     # Triton would otherwise compile anew for an integer that is 1 or a multiple of 16.
     for size in (1, 1, 1), (16, 16, 32), (3, 9, 1), (2, 14, 15):
         launch(size, dtype)
-    assert len(compiled) == 4
+    assert len(compiled) == 7
     for kernel in compiled:
         assert kernel.asm['cubin']
         assert kernel.metadata.shared <= SMALLEST_SHARED_MEMORY

@@ -2,7 +2,7 @@ import pytest
 import torch
 import torch.nn.functional as F
 
-from mmringmo.ops.tokenwise import in_chunks, layer_norm, linear
+from mmringmo.ops.tokenwise import layer_norm, linear
 from tests.support.encoders import assert_agree, outputs_and_gradients
 
 
@@ -16,23 +16,22 @@ def test_linear_equals_pytorchs(shape, outputs, bias):
     assert_agree(outputs_and_gradients(linear, *inputs), expected, 1e-5)
 
 
+@pytest.mark.parametrize('shape', [(8,), (3, 8), (2, 9, 11, 8), (1, 300, 1), (0, 8)])
+@pytest.mark.parametrize(('dtype', 'tolerance'), [(torch.float32, 1e-6), (torch.bfloat16, 1e-2)])
+@pytest.mark.parametrize('gelu', [False, True])
+@pytest.mark.parametrize('bias', [False, True])
+@torch.no_grad()
+def test_linear_at_inference_takes_any_strides(shape, dtype, tolerance, gelu, bias):
+    torch.manual_seed(0)
+    shapes = [shape, (24, shape[-1]), (24,)][: 2 + bias]
+    inputs = [torch.randn(*size, 2).to(dtype)[..., 0] for size in shapes]
+    expected = F.linear(*(x.double() for x in inputs))
+    assert_agree([linear(*inputs, gelu=gelu)], [F.gelu(expected) if gelu else expected], tolerance)
+
+
 def test_layer_norm_sums_gradients_over_many_bf16_tokens():
     weight, bias = torch.ones(16, requires_grad=True), torch.zeros(16, requires_grad=True)
     y = layer_norm(torch.randn(5000, 16).bfloat16(), weight, bias, 1e-5)
     y.sum().backward()
     assert y.dtype == torch.bfloat16
     assert bias.grad.tolist() == [5000] * 16
-
-
-def test_chunks_cover_every_token_in_order_at_inference_only():
-    x, sizes = torch.randn(2, 5, 7, 3), []
-
-    def double(part):
-        sizes.append(part.numel() // 3)
-        return part.repeat_interleave(2, -1)
-
-    with torch.no_grad():
-        assert torch.equal(in_chunks(double, x, 2**17), x.repeat_interleave(2, -1))
-    assert sizes == [18, 18, 18, 16]
-    in_chunks(double, x, 2**17)
-    assert sizes[4:] == [70]
