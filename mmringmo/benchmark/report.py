@@ -49,9 +49,7 @@ def markdown(result: Result) -> str:
 
     problems = [f'{row.name}: `{row.problem}`' for row in result.rows if row.problem]
     notes = '\n'.join(f'- {note}' for note in (*result.notes, *problems))
-    return (
-        '\n\n'.join(filter(None, [f'#### {result.title}', text.getvalue().strip(), notes])) + '\n'
-    )
+    return '\n\n'.join(filter(None, [f'### {result.title}', text.getvalue().strip(), notes])) + '\n'
 
 
 def _cells(row: Row, result: Result) -> dict[str, str]:

@@ -21,7 +21,7 @@ from mmringmo.evaluation.detection_ap import DetectionAP
 from mmringmo.evaluation.scores import Scores
 
 # Scenes and their side.
-SCORED = ((50, 1000), (2000, 1000))
+SCORED = ((50, 1000), (1000, 1000))
 MERGED = ((4, 2000), (24, 4000))
 
 Source = Callable[[], Found]

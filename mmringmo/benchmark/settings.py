@@ -13,7 +13,7 @@ MODES = ('inference', 'training')
 PRECISIONS = {'fp32': 'float32', 'bf16': 'bfloat16', 'fp16': 'float16'}
 PEERS = ('mmpretrain', 'mmdet', 'timm', 'torchvision')
 _GPU_SHAPES = ('1x224', '128x224', '16x512', '8x800', '4x1024', '2x801x1333')
-SHAPES = {
+SHAPES: dict[str, dict[str, Sequence[str]]] = {
     'cuda': dict.fromkeys(MODES, _GPU_SHAPES),
     'cpu': {
         'inference': ('1x224', '4x224', '1x333x501', '1x512', '1x1024'),

@@ -59,7 +59,7 @@ def test_a_failing_part_does_not_stop_the_next(tmp_path, monkeypatch):
     failed, startup = run.benchmark(Settings(['scoring', 'startup'], rounds=1), tmp_path)
     assert 'TypeError' in failed.rows[0].problem and startup.rows[0].median_ms
     text = next(tmp_path.glob('*/results.md')).read_text()
-    assert 'TypeError' in text and '#### start-up' in text
+    assert 'TypeError' in text and '### start-up' in text
 
 
 def test_the_table_relates_each_row_to_our_fastest():
