@@ -19,8 +19,11 @@ def small(monkeypatch):
     """The demo's models. mmpretrain's Swin shifts where ours does not in maps below 224 px."""
     monkeypatch.setattr(scenes, 'TRAINING_SCENES', 6)
     monkeypatch.setattr('mmringmo.benchmark.run.save_plot', lambda *args: None)
+    monkeypatch.setattr('mmringmo.benchmark.measure.peak_bytes', lambda *args: 0)
     for task in TASKS:
-        size = (1, 224, 224) if TASKS[task].toolbox == 'mmpretrain' else (2, 128, 128)
+        size = {'mmpretrain': (1, 224, 224), 'mmseg': (2, 64, 64)}.get(
+            TASKS[task].toolbox, (1, 128, 128)
+        )
         monkeypatch.setitem(training.CONFIGS, task, f'demo_{task}')
         monkeypatch.setitem(training.SIZES, task, {'cpu': size})
 
@@ -35,11 +38,10 @@ def test_the_stock_model_gives_our_losses_and_trains(task, tmp_path):
 
 def test_a_stock_model_with_other_weights_is_not_timed(tmp_path, monkeypatch):
     def spoil(model, device, dtype):
-        if dtype == torch.float32:
-            torch.nn.init.normal_(model.backbone.patch_embed.projection.weight)
+        torch.nn.init.normal_(model.backbone.patch_embed.projection.weight)
 
     monkeypatch.setattr(stock, 'make_runnable', spoil)
-    (result,) = benchmark(Settings(['training'], tasks=['segment'], rounds=1), tmp_path)
+    (result,) = benchmark(Settings(['training'], tasks=['classify'], rounds=1), tmp_path)
     assert 'WrongResult' in result.rows[-1].problem
     assert result.rows[0].median_ms and 0 < result.rows[0].figures['loader wait %'][0] < 100
 
