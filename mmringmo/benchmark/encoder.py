@@ -50,11 +50,13 @@ def _variants(
     """The arguments of `_build` for each model."""
     plain = partial(peers.ours, fused=False)
     makers = {name: partial(getattr(peers, name), size) for name in settings.peers}
-    variants: dict[str, dict[str, Any]] = {}
+    variants: dict[str, dict[str, Any]] = {
+        'ours': dict(make=plain, make_variant=partial(peers.ours, fused=None)),
+        **{name: dict(make=make) for name, make in makers.items()},
+    }
     if has_kernels(device):
         variants['ours, fused'] = dict(make=plain, make_variant=partial(peers.ours, fused=True))
     for name, make in {'ours': plain, **makers}.items():
-        variants[name] = dict(make=make)
         if name in settings.compiled:
             variants[f'{name}, compiled'] = dict(make=make, compiled=True)
     return variants

@@ -30,7 +30,7 @@ def _openmmlab(model: nn.Module, x: Tensor) -> Tensor:
         return model(x)[0]
 
 
-def ours(fused: bool) -> Features:
+def ours(fused: bool | None) -> Features:
     model = RingMoLite(3, WIDTH, DEPTHS, HEADS, out_indices=(3,), drop_path_rate=0, fused=fused)
     for name, parameter in model.named_parameters():
         if '.hf.' in name:  # at its start the branch adds zero, which would pass any check

@@ -16,7 +16,7 @@ COMMANDS = {
     'train': 'train a config',
     'test': 'score a checkpoint',
     'reproduce': "train and score a benchmark, and print our row beside the paper's",
-    'benchmark': 'time the encoder beside other Swin-T implementations',
+    'benchmark': 'time the encoder, training steps and tools beside their peers',
 }
 
 
