@@ -78,15 +78,20 @@ def test_a_dumped_config_runs_in_its_toolboxs_own_scripts(name, tmp_path, monkey
 @pytest.mark.parametrize('precision', ['fp32', 'bf16'])
 @pytest.mark.parametrize('name', ONE_OF_EACH)
 def test_it_trains_validates_and_resumes(name, precision, tmp_path):
-    def train(steps, resume):
-        cfg = small_config(name, tmp_path, iters=steps, resume=resume, precision=precision)
+    def train(resume):
+        cfg = small_config(name, tmp_path, iters=2, resume=resume, precision=precision)
+        cfg.default_hooks.checkpoint.interval = 1
         if not cfg.val_cfg:
             cfg.val_dataloader, cfg.val_evaluator = cfg.test_dataloader, cfg.test_evaluator
             cfg.val_cfg = dict(type='mmringmo.ValLoop', dtype=cfg.optim_wrapper.dtype)
         run.train(cfg)
-        return read_checkpoint(tmp_path / f'iter_{steps}.pth')
 
-    first, second = train(1, resume=False), train(2, resume=True)
+    train(resume=False)
+    (tmp_path / 'iter_2.pth').unlink()
+    first = read_checkpoint(tmp_path / 'iter_1.pth')
+    train(resume=True)
+    second = read_checkpoint(tmp_path / 'iter_2.pth')
+    assert read_checkpoint(tmp_path / 'iter_1.pth')['meta']['time'] == first['meta']['time']
     assert {int(state['step']) for state in second['optimizer']['state'].values()} == {2}
     stem = [c['state_dict']['backbone.patch_embed.proj.weight'] for c in (first, second)]
     assert stem[1].isfinite().all() and not torch.equal(*stem)

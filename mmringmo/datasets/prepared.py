@@ -1,6 +1,8 @@
 """What the datasets of all tasks share: reading a folder that `prepare` wrote."""
 
+import hashlib
 import os
+from functools import cached_property
 from typing import Any
 
 from mmengine.dataset import BaseDataset
@@ -19,7 +21,6 @@ class PreparedDataset(BaseDataset):
     """
 
     TASKS: tuple[str, ...] = ()  # its own task first, then others whose data it can read
-    resplit: dict[str, Any] | None = None  # set if the folder's split is drawn anew
 
     def __init__(
         self, data_root: str, role: str = 'train', split: str | None = None, **kwargs: Any
@@ -44,6 +45,21 @@ class PreparedDataset(BaseDataset):
         super().__init__(data_root=str(data_root), metainfo=metainfo, **kwargs)
         # For the metrics. Given as an argument, a path would be read as a list file.
         self._metainfo.update(data_root=str(data_root), splits=self.splits)
+
+    @property
+    def is_held_out(self) -> bool:
+        return set(self.splits).isdisjoint(self.manifest.roles['train'])
+
+    @cached_property
+    def scene_marks(self) -> list[str]:
+        """A digest of each source image's name and first tile, by which a test knows it again."""
+        marks = []
+        for scene, image in {r['scene']: r['image'] for r in self.load_records()[::-1]}.items():
+            with open(self.path(image), 'rb') as file:
+                file.seek(os.fstat(file.fileno()).st_size // 2)
+                content = ascii((scene, file.tell())).encode() + file.read(1024)
+            marks.append(hashlib.sha256(content).hexdigest()[:16])
+        return sorted(marks)
 
     def load_records(self) -> list[Record]:
         return [r for name in self.splits for r in read_index(index_path(self.data_root, name))]

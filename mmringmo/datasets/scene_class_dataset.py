@@ -20,7 +20,7 @@ class SceneClassDataset(PreparedDataset):
     TASKS = ('classify',)
 
     def __init__(self, *args: Any, resplit: dict[str, Any] | None = None, **kwargs: Any) -> None:
-        self.resplit = resplit and dict(resplit)
+        self.resplit = resplit
         super().__init__(*args, **kwargs)
 
     def load_records(self) -> list[Record]:

@@ -1,6 +1,7 @@
 """Checkpoints that are whole or absent, and that describe their model."""
 
 import os
+from pathlib import Path
 from typing import Any
 
 from mmengine import hooks
@@ -29,6 +30,18 @@ class CheckpointHook(hooks.CheckpointHook):
         if '://' not in str(kwargs.get('out_dir')):
             kwargs.setdefault('backend_args', {'backend': 'mmringmo-atomic'})
         super().__init__(**kwargs)
+
+    def before_train(self, runner: Runner) -> None:
+        # A resumed run inherits the path of its best checkpoint, and deletes that file when it
+        # finds a better one. The run may have been moved or copied since.
+        if self.out_dir is None and (best := runner.message_hub.get_info('best_ckpt')):
+            here = Path(runner.work_dir, Path(best).name)
+            if here.is_file():
+                runner.message_hub.update_info('best_ckpt', str(here))
+            else:
+                runner.message_hub.pop_info('best_ckpt')
+                runner.message_hub.pop_info('best_score')
+        super().before_train(runner)
 
     def before_save_checkpoint(self, runner: Runner, checkpoint: dict[str, Any]) -> None:
         describe(runner, checkpoint)

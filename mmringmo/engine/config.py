@@ -1,6 +1,5 @@
 """Reading a config and applying the user's options to it."""
 
-import os
 from importlib.util import find_spec
 from pathlib import Path
 from typing import Any
@@ -10,10 +9,12 @@ from mmengine import Config
 from mmringmo.engine.data import apply_data, loaders
 from mmringmo.engine.options import PRECISIONS, Options
 from mmringmo.engine.schedule import fit_schedule
+from mmringmo.engine.work_dir import last_checkpoint
 from mmringmo.environment import configs_dir
 from mmringmo.environment.packages import release
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath
+from mmringmo.prepare.parallel import default_workers
 
 __all__ = ['Options', 'find_config', 'load_config']
 
@@ -22,9 +23,10 @@ def find_config(config: StrPath) -> Path:
     """A path as it is; else the shipped config of that file name, with or without `.py`."""
     if Path(config).is_file():
         return Path(config)
-    name = f'{Path(config).name.removesuffix(".py")}.py'
+    # A path into any other folder is a mistake, even if a shipped config has that name.
+    ending = f'/{Path(config).as_posix().removesuffix(".py")}.py'
     for path in configs_dir().rglob('*.py'):
-        if path.name == name:
+        if f'/{path.relative_to(configs_dir().parent).as_posix()}'.endswith(ending):
             return path
     raise UserError(f'{config} is neither a file nor the name of a config in {configs_dir()}')
 
@@ -32,6 +34,8 @@ def find_config(config: StrPath) -> Path:
 def load_config(config: StrPath, options: Options | None = None) -> Config:
     """The config that the stock runner gets."""
     options = options or Options()
+    if options.seed is not None and not 0 <= options.seed < 2**31:
+        raise UserError(f'--seed must be from 0 to {2**31 - 1}, not {options.seed}')
     path = find_config(config)
     _spare_transformers_5()
     try:
@@ -53,6 +57,11 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
             loader.persistent_workers = False
     cfg.setdefault('work_dir', str(Path('work_dirs', path.stem)))
     cfg.setdefault('experiment_name', path.stem)
+    if options.resume is True or options.resume == 'auto':
+        if last_checkpoint(cfg.work_dir):  # else the run starts, from `load_from` if it has one
+            cfg.merge_from_dict({'resume': True, 'load_from': None})
+    elif options.resume:
+        cfg.merge_from_dict({'resume': True, 'load_from': str(options.resume)})
     if options.epochs or options.iters or options.data:
         fit_schedule(cfg, options.epochs, options.iters)
     return cfg
@@ -68,10 +77,9 @@ def _spare_transformers_5() -> None:
 
 def _limit_workers(cfg: Config) -> None:
     """Leave half the cores to the model."""
-    cores = len(os.sched_getaffinity(0)) if hasattr(os, 'sched_getaffinity') else os.cpu_count()
     for loader in loaders(cfg):
         if loader.get('num_workers'):
-            loader.num_workers = min(loader.num_workers, max(1, (cores or 1) // 2))
+            loader.num_workers = min(loader.num_workers, max(1, default_workers() // 2))
 
 
 def _overrides(cfg: Config, options: Options) -> dict[str, Any]:
@@ -93,7 +101,4 @@ def _overrides(cfg: Config, options: Options) -> dict[str, Any]:
     if options.precision:
         for part in filter(cfg.get, ('optim_wrapper', 'val_cfg', 'test_cfg')):
             overrides[f'{part}.dtype'] = PRECISIONS[options.precision]
-    if options.resume:
-        last = options.resume is True or options.resume == 'auto'
-        overrides |= {'resume': True, 'load_from': None if last else str(options.resume)}
     return overrides

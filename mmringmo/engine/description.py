@@ -1,4 +1,4 @@
-"""What a checkpoint says about its model, as JSON: reading it runs no code."""
+"""What a checkpoint says about its model and its training, as JSON: reading it runs no code."""
 
 import json
 from collections.abc import Mapping
@@ -29,9 +29,10 @@ def describe(runner: Runner, checkpoint: dict[str, Any]) -> None:
         'palette': dataset.manifest.palette,
         'bands': asdict(dataset.manifest.bands),
         'data_settings': dataset.manifest.settings,
-        'resplit': config['train_dataloader']['dataset'].get('resplit'),
         'model': config['model'],
         'test_pipeline': (config.get('test_dataloader') or {}).get('dataset', {}).get('pipeline'),
+        'steps': runner.max_iters,
+        'trained_on': dataset.scene_marks,
     }
     checkpoint['meta'][_KEY] = json.dumps(description, default=str)
 

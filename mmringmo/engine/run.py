@@ -1,16 +1,18 @@
 """Training and testing a config with the stock runner."""
 
 import os
+from copy import deepcopy
 from pathlib import Path
 
 from mmengine import Config
 from mmengine.dist import barrier
 from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
-from mmengine.runner import Runner, find_latest_checkpoint
+from mmengine.runner import Runner
 
 from mmringmo.engine.description import description_of
 from mmringmo.engine.scores_hook import scores_of
+from mmringmo.engine.work_dir import claim_work_dir, last_checkpoint
 from mmringmo.errors import UserError
 from mmringmo.evaluation.scores import Scores
 from mmringmo.files import StrPath
@@ -25,23 +27,19 @@ def launched_as_main() -> bool:
 
 def train(cfg: Config) -> Path:
     """Train, and return the checkpoint to use: the best on validation data, or else the last."""
-    if not cfg.get('resume') and any(Path(cfg.work_dir).glob('*.pth')):
-        raise UserError(
-            f'{cfg.work_dir} already holds checkpoints: continue that run with --resume, '
-            'or give another --work-dir'
-        )
+    cfg = deepcopy(cfg)
+    claim_work_dir(cfg, launched_as_main())
     runner = _build_runner(cfg, dump_as='config.py')
     runner.train()
     barrier()
     best = runner.message_hub.get_info('best_ckpt')
-    checkpoint = best if best and Path(best).is_file() else find_latest_checkpoint(runner.work_dir)
-    return Path(checkpoint or runner.work_dir)
+    return Path(best or last_checkpoint(runner.work_dir) or cfg.get('load_from') or runner.work_dir)
 
 
 def test(cfg: Config, checkpoint: StrPath) -> Scores | None:
     """Score a checkpoint. Scores are returned on the main process, by this project's metrics."""
     content = read_checkpoint(checkpoint)  # the stock loader would run code from the file
-    cfg = cfg.copy()
+    cfg = deepcopy(cfg)
     if (description := description_of(content)) and 'hf_branch' in cfg.model.get('backbone', {}):
         reading = description['model']['backbone'].get('hf_branch', 'depthwise')
         cfg.merge_from_dict({'model.backbone.hf_branch': reading})

@@ -10,12 +10,17 @@ from mmengine.registry import DATASETS, DefaultScope
 WARMUP_SHARE = 0.1  # the most of a run that a warm-up given in iterations may take
 
 
+def processes(cfg: Config) -> int:
+    if cfg.launcher == 'none':
+        return 1
+    return int(os.environ.get('WORLD_SIZE') or os.environ.get('SLURM_NTASKS') or 1)
+
+
 def steps_per_epoch(cfg: Config) -> int:
     loader = cfg.train_dataloader
     with DefaultScope.overwrite_default_scope(cfg.get('default_scope')):
         samples = len(DATASETS.build(loader.dataset))
-    processes = int(os.environ.get('WORLD_SIZE') or os.environ.get('SLURM_NTASKS') or 1)
-    steps = math.ceil(samples / (processes if cfg.launcher != 'none' else 1)) / loader.batch_size
+    steps = math.ceil(samples / processes(cfg)) / loader.batch_size
     return max(1, math.floor(steps) if loader.get('drop_last') else math.ceil(steps))
 
 
@@ -34,11 +39,14 @@ def fit_schedule(cfg: Config, epochs: int | None = None, iters: int | None = Non
 
     schedulers = cfg.get('param_scheduler') or []
     for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
-        if scheduler.get('by_epoch', True):
-            _stretch(scheduler, steps * new / old)
-        elif not by_epoch:
-            _stretch(scheduler, new / old)
-        elif scheduler.type == 'LinearLR' and not scheduler.get('begin'):
+        in_epochs = scheduler.get('by_epoch', True)
+        _stretch(scheduler, new / old * (steps if in_epochs else 1))
+        if (
+            by_epoch
+            and not in_epochs
+            and scheduler.type == 'LinearLR'
+            and not scheduler.get('begin')
+        ):
             # Hundreds of steps suit a benchmark, but can outlast a whole run on a small dataset.
             scheduler.end = max(2, min(scheduler.end, round(WARMUP_SHARE * new)))
 

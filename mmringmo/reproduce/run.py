@@ -10,7 +10,7 @@ from mmengine.dist import barrier, is_main_process
 
 from mmringmo.engine import run
 from mmringmo.engine.config import Options, load_config
-from mmringmo.engine.schedule import run_length
+from mmringmo.engine.schedule import processes, run_length
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath, write_json, write_text
 from mmringmo.manifest import Manifest
@@ -18,6 +18,8 @@ from mmringmo.reproduce.benchmarks import BENCHMARKS, index_entry
 from mmringmo.reproduce.cost import count_cost
 from mmringmo.reproduce.table import Comparison, Row
 from mmringmo.tasks import TASKS
+
+RESULT = 'result.json'  # of one run; a later test in its folder replaces scores.json
 
 
 def reproduce(
@@ -32,6 +34,8 @@ def reproduce(
     manifest = Manifest.load(options.data or '.')
     if manifest.kind != benchmark:
         raise UserError(f'{options.data} was prepared as {manifest.kind}, not as {benchmark}')
+    if not manifest.roles['test']:
+        raise UserError(f'{options.data} has no test images: prepare it with a lower --train-ratio')
     paper, config = index_entry(benchmark, 'paper'), index_entry(benchmark, recipe)['Name']
     _claim(out, config, options, manifest)
 
@@ -46,7 +50,9 @@ def reproduce(
         notes += [f'{label}: {runs[0]["protocol"]}.', *(n for r in runs for n in r['notes'])]
 
     cfg = load_config(config, options)
-    limits = _departures(cfg, load_config(config, Options(data=options.data)), options)
+    limits = _departures(
+        cfg, load_config(config, replace(options, epochs=None, iters=None)), options
+    )
     if manifest.partial:
         limits.insert(0, 'partial data')
     if seeds < spec.seeds:
@@ -77,7 +83,7 @@ def _claim(out: Path, config: str, options: Options, manifest: Manifest) -> None
     settings = {**asdict(options), 'config': config, 'data': asdict(manifest), 'launcher': None}
     settings = json.loads(json.dumps(settings, default=str))
     record = out / 'settings.json'
-    if record.is_file():
+    if record.is_file() and [*out.glob('*/*.pth'), *out.glob(f'*/{RESULT}')]:
         earlier = json.loads(record.read_text(encoding='utf-8'))
         if changed := [key for key in settings if settings[key] != earlier.get(key)]:
             raise UserError(
@@ -85,21 +91,22 @@ def _claim(out: Path, config: str, options: Options, manifest: Manifest) -> None
                 'repeat those, or give another --out'
             )
     elif run.launched_as_main():
-        if out.exists() and any(out.iterdir()):
+        if not record.is_file() and out.exists() and any(out.iterdir()):
             raise UserError(f'{out} is not empty: give another --out')
         write_json(record, settings)
 
 
 def _run(config: str, options: Options, out: Path, share: float | None, seed: int) -> Any:
     folder = out / (f'train-{100 * share:.0f}_seed-{seed}' if share else f'seed-{seed}')
-    scores = folder / 'scores.json'
+    scores = folder / RESULT
     if not scores.is_file():
         entries = dict(options.cfg_options)
         for role in ('train', 'test') if share else ():
             entries[f'{role}_dataloader.dataset.resplit'] = dict(ratio=share, seed=seed)
         options = replace(options, work_dir=folder, seed=seed, resume=True, cfg_options=entries)
         cfg = load_config(config, options)
-        run.test(cfg, run.train(cfg))
+        if found := run.test(cfg, run.train(cfg)):
+            write_json(scores, asdict(found))
         barrier()
     return json.loads(scores.read_text(encoding='utf-8'))
 
@@ -109,5 +116,9 @@ def _departures(cfg: Config, recipe: Config, options: Options) -> list[str]:
     found = []
     if (ours := run_length(cfg)) != (full := run_length(recipe)):
         found.append(f'{"shortened" if ours < full else "longer"} schedule: {ours} of {full} steps')
-    named = {k: getattr(options, k) for k in ('hf_branch', 'batch_size') if getattr(options, k)}
+    if processes(cfg) > 1:
+        found.append(f'{processes(cfg)} processes')
+    named = {
+        k: v for k in ('init', 'hf_branch', 'batch_size', 'precision') if (v := getattr(options, k))
+    }
     return found + [f'{key}={value}' for key, value in (named | options.cfg_options).items()]

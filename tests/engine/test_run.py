@@ -1,6 +1,7 @@
 import json
 import os
 from pathlib import Path
+from unittest.mock import Mock
 
 import numpy as np
 import pytest
@@ -112,17 +113,59 @@ def test_a_non_finite_loss_stops_the_run_before_it_is_saved(trained, tmp_path):
     assert not list(tmp_path.glob('*.pth'))
 
 
-def test_a_failed_save_leaves_the_last_whole_checkpoint(trained, tmp_path, monkeypatch):
-    first = run.train(config(trained[0], tmp_path, iters=1))
-
-    def full_disk(_):
-        raise OSError(28, 'No space left on device')
+def test_a_full_disk_leaves_a_run_that_resumes_wherever_it_is_moved(trained, tmp_path, monkeypatch):
+    def run_in(folder):
+        entries = {'load_from': str(trained[1])}
+        cfg = config(trained[0], tmp_path / folder, entries=entries, hf_branch='none', resume=True)
+        cfg.default_hooks.checkpoint.interval = 1
+        return run.train(cfg)
 
     with monkeypatch.context() as patch, pytest.raises(OSError, match='No space'):
-        patch.setattr(os, 'fsync', full_disk)
-        run.train(config(trained[0], tmp_path, resume=True))
-    assert list(tmp_path.glob('*.pth')) == [first]
-    assert run.train(config(trained[0], tmp_path, resume=True)).name == 'iter_2.pth'
+        patch.setattr(os, 'fsync', Mock(side_effect=[None, OSError(28, 'No space left')]))
+        run_in('old')
+    assert [path.name for path in tmp_path.glob('old/*.pth')] == ['iter_1.pth']
+    (tmp_path / 'old').rename(tmp_path / 'new')
+    before = (tmp_path / 'new/iter_1.pth').stat().st_mtime_ns
+    assert run_in('new') == tmp_path / 'new/iter_2.pth'
+    assert (tmp_path / 'new/iter_1.pth').stat().st_mtime_ns == before
+
+
+@pytest.mark.parametrize(
+    ('options', 'message'),
+    [
+        (dict(hf_branch='none', iters=4), 'a run of 2 steps, and this one has 4'),
+        (dict(), 'trained with model.backbone.hf_branch None, not depthwise'),
+    ],
+)
+def test_resuming_with_other_options_is_refused(options, message, trained, tmp_path):
+    with pytest.raises(UserError, match=message):
+        run.train(config(trained[0], tmp_path, resume=str(trained[1]), **options))
+
+
+def test_resuming_elsewhere_leaves_the_first_run_whole(tmp_path):
+    data = folders(tmp_path, 'ab', train_ratio=0.6, val_ratio=0.2)
+    cfg = config(data, tmp_path / 'a')
+    cfg.default_hooks.checkpoint.interval = cfg.train_cfg.val_interval = 1
+    best = run.train(cfg)
+    first = torch.load(tmp_path / 'a/iter_1.pth', weights_only=False)
+    first['message_hub']['runtime_info'].update(best_ckpt=str(best), best_score=-1)
+    torch.save(first, tmp_path / 'a/iter_1.pth')
+    resumed = run.train(config(data, tmp_path / 'b', resume=str(tmp_path / 'a/iter_1.pth')))
+    assert best.is_file() and resumed.parent == tmp_path / 'b'
+    with pytest.raises(UserError, match='holds no optimiser'):
+        run.train(config(data, tmp_path / 'c', resume=str(best)))
+
+
+def test_training_images_in_another_split_are_not_scored(trained, tmp_path):
+    prepare('folders', trained[0].parent / 'source', tmp_path / 'data', train_ratio=0.5, seed=1)
+    with pytest.raises(UserError, match=r'trained on \d+ of the 10 images'):
+        run.test(config(tmp_path / 'data', tmp_path), trained[1])
+
+
+def test_16_bit_data_is_never_scaled_as_8_bit(tmp_path):
+    entries = {'model.data_preprocessor.mean': [123.675, 116.28, 103.53]}
+    with pytest.raises(UserError, match='the data is uint16'):
+        run.train(config(folders(tmp_path, 'ab', 3, 'uint16'), tmp_path / 'run', entries=entries))
 
 
 @pytest.mark.parametrize(
@@ -146,6 +189,8 @@ def test_precision_reaches_training_and_testing(precision, dtype, trained, tmp_p
     ('arguments', 'message'),
     [
         (['train', 'absent.py'], 'absent.py is neither a file'),
+        (['train', f'mine/{CLASSIFIER}.py'], 'is neither a file'),
+        (['train', CLASSIFIER, '--seed', '-1'], '--seed must be'),
         (['train', 'broken.py'], 'broken.py is not a valid config'),
         (['train', CLASSIFIER, '--data', 'nowhere'], 'dataset.json does not exist'),
         (['train', CLASSIFIER, '--cfg-options', 'lr'], 'KEY=VALUE'),

@@ -38,6 +38,12 @@ def test_a_shorter_run_still_warms_up_and_decays(name, length, monkeypatch):
     assert cfg.default_hooks.checkpoint.get('by_epoch', True) == ('max_epochs' in cfg.train_cfg)
 
 
+def test_a_dumped_config_stretches_again(monkeypatch, tmp_path):
+    rates('ringmo-lite_ucm', monkeypatch, epochs=2)[1].dump(tmp_path / 'config.py')
+    again, _ = rates(tmp_path / 'config.py', monkeypatch, epochs=10)
+    np.testing.assert_allclose(again, rates('ringmo-lite_ucm', monkeypatch, epochs=10)[0])
+
+
 def test_milestones_keep_their_place_in_the_run(monkeypatch):
     found, _ = rates('reppoints_ringmo-lite_dior_paper', monkeypatch, epochs=3)
     np.testing.assert_allclose(found[[39, 40, 54, 55]], [1, 0.1, 0.1, 0.01])

@@ -31,7 +31,12 @@ def test_a_short_run_on_partial_data_says_so_in_its_row(benchmark, tmp_path):
 
 
 def test_it_continues_and_never_mixes_settings(tmp_path, monkeypatch):
+    mistyped = options('ucm')
+    mistyped.cfg_options['model.backbone.init_cfg'] = dict(type='Pretrained', checkpoint='absent')
+    with pytest.raises(UserError, match='absent'):
+        reproduce('ucm', tmp_path, mistyped, seeds=1)
     reproduce('ucm', tmp_path, options('ucm'), seeds=1)
+    (tmp_path / 'train-80_seed-0' / 'scores.json').write_text('{}')  # as a later test would
     trained, train = [], run.train
     monkeypatch.setattr(run, 'train', lambda cfg: trained.append(cfg) or train(cfg))
     table = str(reproduce('ucm', tmp_path, options('ucm'), seeds=2))
@@ -43,7 +48,7 @@ def test_it_continues_and_never_mixes_settings(tmp_path, monkeypatch):
     with pytest.raises(UserError, match='prepared as ucm, not as aid'):
         reproduce('aid', tmp_path, options('ucm'))
     # Its training images lie in the prepared test split.
-    with pytest.raises(UserError, match='trained with resplit'):
+    with pytest.raises(UserError, match=r'trained on \d+ of the'):
         cfg = load_config('ringmo-lite_ucm_paper', options('ucm'))
         cfg.work_dir = str(tmp_path / 'scored')
         run.test(cfg, tmp_path / 'train-80_seed-1' / 'iter_1.pth')
