@@ -102,8 +102,16 @@ def open_source(root: Path) -> Iterator[Source]:
                 except BadZipFile as error:
                     raise UserError(f'{file} is damaged ({error}): download it again') from error
                 members = list(_members(archive, (*file.folders, file.stem) * root.is_dir()))
-                if not all(is_unpacked(member, file.folders) for member in members):
-                    files += members
+                packed = [m for m in members if not is_unpacked(m, file.folders)]
+                if not packed:
+                    continue
+                # Reading both copies would put one image in two splits.
+                if any(m.suffix in IMAGES for m in set(members) - set(packed)):
+                    raise UserError(
+                        f'{file} lies beside a copy that lacks or has changed {packed[0].member}: '
+                        'move the archive or the copy out of the source folder'
+                    )
+                files += members
         yield Source(root, sorted(files))
 
 

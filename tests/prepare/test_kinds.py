@@ -101,6 +101,16 @@ def test_archives_give_the_same_as_folders(kind, src, run, tmp_path):
     assert run(kind).records() == loose.records(), 'archives beside their unpacked copies'
 
 
+def test_an_archive_beside_an_edited_copy_is_refused(src, run, tmp_path):
+    write_download('voc', tmp_path / 'voc')
+    shutil.copytree(tmp_path / 'voc', src / 'voc')
+    pack(src / 'voc')
+    shutil.copytree(tmp_path / 'voc', src / 'voc')
+    next(src.rglob('*.xml')).unlink()
+    with pytest.raises(UserError, match=r'voc\.zip lies beside a copy that lacks'):
+        run('voc')
+
+
 def test_the_source_may_be_one_archive(src, run):
     write_download('voc', src)
     pack(src)
