@@ -90,12 +90,12 @@ class DataCheckHook(Hook):
 def _check_checkpoint(trained: dict[str, Any], runner: Runner, dataset: PreparedDataset) -> None:
     manifest = dataset.manifest
     model = json.loads(json.dumps(runner.cfg.to_dict()['model'], default=str))
-    pairs = [('bands', trained['bands'], asdict(manifest.bands))]
+    pairs: list[tuple[str, Any, Any]] = [('bands', trained['bands'], asdict(manifest.bands))]
     if dataset.TASKS[0] != 'pretrain':
         pairs.append(('classes', trained['classes'], manifest.classes))
     choices = trained['data_settings'].get('bands'), manifest.settings.get('bands')
     if all(isinstance(choice, str) for choice in choices):  # band numbers depend on the source
-        pairs.append(('bands', *choices))
+        pairs.append(('bands', choices[0], choices[1]))
     for name, then, now in (*pairs, *_shared_entries('model', trained['model'], model)):
         if then != now:
             raise UserError(

@@ -41,14 +41,10 @@ def fit_schedule(cfg: Config, epochs: int | None = None, iters: int | None = Non
     for scheduler in [schedulers] if isinstance(schedulers, dict) else schedulers:
         in_epochs = scheduler.get('by_epoch', True)
         _stretch(scheduler, new / old * (steps if in_epochs else 1))
-        if (
-            by_epoch
-            and not in_epochs
-            and scheduler.type == 'LinearLR'
-            and not scheduler.get('begin')
-        ):
+        warms_up = scheduler['type'] == 'LinearLR' and not scheduler.get('begin')
+        if warms_up and by_epoch and not in_epochs:
             # Hundreds of steps suit a benchmark, but can outlast a whole run on a small dataset.
-            scheduler.end = max(2, min(scheduler.end, round(WARMUP_SHARE * new)))
+            scheduler['end'] = max(2, min(scheduler['end'], round(WARMUP_SHARE * new)))
 
     checkpoint = cfg.default_hooks.checkpoint
     unit = steps if by_epoch else 1

@@ -41,7 +41,7 @@ class FDMIM(BaseModel):
         self.decoder = nn.Conv2d(self.backbone.num_features[stage], outputs, 1)
         # Starting near the mean colour spares the first steps from unlearning noise.
         nn.init.trunc_normal_(self.decoder.weight, std=1e-3)
-        nn.init.zeros_(self.decoder.bias)
+        nn.init.zeros_(self.decoder.get_parameter('bias'))
 
     def reconstruct(self, corrupted: Tensor) -> Tensor:
         height, width = corrupted.shape[-2:]

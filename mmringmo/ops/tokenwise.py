@@ -1,5 +1,6 @@
 """Operations on each token by itself, (..., C) -> (..., C')."""
 
+from collections.abc import Callable
 from functools import partial
 from types import ModuleType
 
@@ -33,9 +34,10 @@ def linear(
     """`F.linear`, then `F.gelu` if asked. In fp32 on a CPU the first calls MKL, which does not use
     AVX-512 on AMD processors; oneDNN does. It reads the weights as they are, so no copy of them is
     kept that could go stale."""
-    product = F.linear
+    product: Callable[..., Tensor] = F.linear
     if use_cpu_forms(fused, x) and _suits_onednn(x, weight):
         if _onednn_linear and not torch.is_grad_enabled():
+            epilogue: tuple[str, list[float], str]
             epilogue = ('gelu', [], 'none') if gelu else ('none', [], '')
             return _onednn_linear(x, weight, bias, *epilogue)
         if x.dtype == torch.float32 and x.numel() >= _MIN_TOKENS * x.shape[-1]:
@@ -45,7 +47,7 @@ def linear(
 
 
 def _suits_onednn(x: Tensor, weight: Tensor) -> bool:
-    usable = torch.backends.mkldnn.enabled and not _is_autocast()
+    usable = bool(torch.backends.mkldnn.enabled) and not _is_autocast()
     return usable and x.dtype == weight.dtype and x.dtype in _ONEDNN_DTYPES
 
 
