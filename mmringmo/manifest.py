@@ -55,6 +55,10 @@ class Manifest:
     # Of the options and the source's files: tells whether preparing again would change anything.
     fingerprint: str = ''
 
+    def holds_out(self, splits: Iterable[str]) -> bool:
+        """Whether none of `splits` is trained on."""
+        return set(splits).isdisjoint(self.roles['train'])
+
     def save(self, root: StrPath) -> None:
         write_json(Path(root, MANIFEST), {'format_version': FORMAT_VERSION, **asdict(self)})
 

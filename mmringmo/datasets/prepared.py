@@ -46,10 +46,6 @@ class PreparedDataset(BaseDataset):
         # For the metrics. Given as an argument, a path would be read as a list file.
         self._metainfo.update(data_root=str(data_root), splits=self.splits)
 
-    @property
-    def is_held_out(self) -> bool:
-        return set(self.splits).isdisjoint(self.manifest.roles['train'])
-
     @cached_property
     def scene_marks(self) -> list[str]:
         """A digest of each source image's name and first tile, by which a test knows it again."""

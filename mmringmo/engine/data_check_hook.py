@@ -61,7 +61,7 @@ class DataCheckHook(Hook):
         if self.description is None:
             return
         _check_checkpoint(self.description, runner, dataset)
-        if dataset.is_held_out:
+        if dataset.manifest.holds_out(dataset.splits):
             seen = set(self.description['trained_on']).intersection(dataset.scene_marks)
             if seen:
                 raise UserError(

@@ -56,7 +56,7 @@ class ScoreMetric(BaseMetric):
         self.scores = self.score(results)
         manifest = self.manifest
         self.scores.notes += manifest.partial
-        if set(self.dataset_meta.get('splits', ())) & set(manifest.roles['train']):
+        if not manifest.holds_out(self.dataset_meta.get('splits', ())):
             self.scores.notes.append('These images are training data: this is no held-out score.')
         print_log(f'\n{self.scores}', logger='current')
         return dict(self.scores.overall)
