@@ -16,7 +16,7 @@ from mmringmo.errors import UserError
 from mmringmo.files import StrPath
 from mmringmo.prepare.parallel import default_workers
 
-__all__ = ['Options', 'find_config', 'load_config']
+__all__ = ['Options', 'find_config', 'load_config', 'read_config']
 
 
 def find_config(config: StrPath) -> Path:
@@ -31,12 +31,8 @@ def find_config(config: StrPath) -> Path:
     raise UserError(f'{config} is neither a file nor the name of a config in {configs_dir()}')
 
 
-def load_config(config: StrPath, options: Options | None = None) -> Config:
-    """The config that the stock runner gets."""
-    options = options or Options()
-    if options.seed is not None and not 0 <= options.seed < 2**31:
-        raise UserError(f'--seed must be from 0 to {2**31 - 1}, not {options.seed}')
-    path = find_config(config)
+def read_config(path: StrPath) -> Config:
+    """A config file as it is written."""
     _spare_transformers_5()
     try:
         cfg = Config.fromfile(path)
@@ -46,6 +42,16 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
         raise UserError(f'{path} is not a valid config ({error!r})') from error
     if 'model' not in cfg:
         raise UserError(f'{path} defines no model')
+    return cfg
+
+
+def load_config(config: StrPath, options: Options | None = None) -> Config:
+    """The config that the stock runner gets."""
+    options = options or Options()
+    if options.seed is not None and not 0 <= options.seed < 2**31:
+        raise UserError(f'--seed must be from 0 to {2**31 - 1}, not {options.seed}')
+    path = find_config(config)
+    cfg = read_config(path)
 
     _limit_workers(cfg)
     if options.data:
