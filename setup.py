@@ -42,8 +42,9 @@ setup(
     install_requires=requirements('runtime'),
     extras_require={
         'stack': requirements('stack'),
+        'onnx': requirements('onnx'),
         'tests': requirements('tests'),
-        'all': requirements('stack', 'tests'),
+        'all': requirements('stack', 'onnx', 'tests'),
     },
     cmdclass={'install_lib': InstallWithResources},
     options={'egg_info': {'egg_base': 'build'}},

@@ -102,7 +102,9 @@ def test_every_import_is_a_declared_requirement():
                 modules.add(node.module.split('.')[0])
     # Triton comes with torch, and timm is an optional peer of the benchmark.
     modules -= {'mmringmo', 'triton', 'timm', *STACK, *sys.stdlib_module_names}
-    declared = set(map(name_key, requirements('runtime') | requirements('stack')))
+    declared = set(
+        map(name_key, requirements('runtime') | requirements('stack') | requirements('onnx'))
+    )
     providers = packages_distributions()
     assert [m for m in modules if not declared & set(map(name_key, providers.get(m, [])))] == []
 

@@ -7,6 +7,7 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from mmringmo.models.layers import MLP, LayerNorm, Linear
+from mmringmo.ops import traced
 from mmringmo.ops.high_frequency import add_high_frequency
 from mmringmo.ops.window_attention import window_attention
 from mmringmo.ops.window_groups import WindowGroup, by_windows
@@ -28,7 +29,11 @@ class WindowAttention(nn.Module):
 
     def forward(self, x: Tensor, norm: LayerNorm, group: WindowGroup | None = None) -> Tensor:
         """MSA(norm(x)), for a map or for the tokens of a `group` of its windows."""
-        inputs = self.qkv.after(norm, x), self.qkv.bias, self.relative_position_bias_table
+        table = self.relative_position_bias_table
+        if torch.jit.is_tracing():
+            out = traced.window_attention(norm(x), self.qkv, table, self.window, self.shift)
+            return self.proj(out)
+        inputs = self.qkv.after(norm, x), self.qkv.bias, table
         if group is not None:
             return self.proj(group.attend(*inputs))
         return self.proj(window_attention(*inputs, self.window, self.shift, self.fused))

@@ -5,6 +5,7 @@ from typing import Any
 
 import torch
 import torch.nn.functional as F
+from mmengine.dist import is_distributed
 from mmengine.model import BaseModule
 from torch import Tensor, nn
 from torch.utils.checkpoint import checkpoint
@@ -14,6 +15,7 @@ from mmringmo.models.fifb import FIFB, HF_BRANCHES
 from mmringmo.models.layers import LayerNorm, Linear
 from mmringmo.ops.dispatch import use_cpu_forms, use_kernels
 from mmringmo.ops.strips import in_strips
+from mmringmo.ops.traced import may_be_nonzero, sides
 from mmringmo.registry import MODELS
 from mmringmo.weights import load_encoder
 
@@ -30,8 +32,8 @@ class PatchEmbed(nn.Module):
         self.norm = LayerNorm(channels)
 
     def forward(self, x: Tensor) -> Tensor:
-        height, width = x.shape[-2:]
-        if height % PATCH or width % PATCH:
+        height, width = sides(x.shape[-2:])
+        if may_be_nonzero(height % PATCH, width % PATCH):
             x = F.pad(x, (0, -width % PATCH, 0, -height % PATCH))
         return in_strips(self._embed, x.permute(0, 2, 3, 1), PATCH, self.fused)
 
@@ -55,11 +57,12 @@ class PatchMerging(nn.Module):
         return in_strips(self._merge, x, 2, self.reduction.fused)
 
     def _merge(self, x: Tensor) -> Tensor:
-        _, height, width, _ = x.shape
-        if height % 2 or width % 2:
+        height, width = sides(x.shape[1:3])
+        if may_be_nonzero(height % 2, width % 2):
             x = F.pad(x, (0, 0, 0, width % 2, 0, height % 2))
-        x = x.unflatten(2, (-1, 2)).unflatten(1, (-1, 2)).permute(0, 1, 3, 4, 2, 5).flatten(3)
-        return self.reduction.after(self.norm, x)
+        rows, columns, channels = (height + 1) // 2, (width + 1) // 2, self.reduction.in_features
+        x = x.reshape(-1, rows, 2, columns, 2, channels // 4).permute(0, 1, 3, 4, 2, 5)
+        return self.reduction.after(self.norm, x.reshape(-1, rows, columns, channels))
 
 
 class Stage(nn.Module):
@@ -149,10 +152,13 @@ class RingMoLite(BaseModule):
         for stage in self.stages:
             x = stage(x)
             maps.append(x)
-        return tuple(
-            getattr(self, f'norm{i}')(maps[i]).permute(0, 3, 1, 2).contiguous()
-            for i in self.out_indices
-        )
+        norms = [getattr(self, f'norm{i}') for i in self.out_indices]
+        outputs = [norm(maps[i]) for norm, i in zip(norms, self.out_indices, strict=True)]
+        if self.training and len(norms) > 1 and is_distributed():
+            # A neck may skip a map, and distributed training refuses a norm without a gradient.
+            zero = 0 * sum(norm.weight[0] + norm.bias[0] for norm in norms)
+            outputs = [output + zero for output in outputs]
+        return tuple(output.permute(0, 3, 1, 2).contiguous() for output in outputs)
 
     def init_weights(self) -> None:
         """Load the pretrained weights of `init_cfg`; without any, keep the random start."""
