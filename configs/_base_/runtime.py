@@ -3,6 +3,7 @@ default_hooks = dict(
     checkpoint=dict(type='mmringmo.CheckpointHook', interval=1, max_keep_ckpts=2),
     data_check=dict(type='mmringmo.DataCheckHook'),
     finite_loss=dict(type='mmringmo.FiniteLossHook'),
+    resume=dict(type='mmringmo.ResumeHook'),
     scores=dict(type='mmringmo.ScoresHook'),
 )
 env_cfg = dict(

@@ -16,10 +16,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
-    from mmringmo.engine.run import launched_as_main
+    from mmengine.dist import is_main_process
+
     from mmringmo.reproduce.run import reproduce
 
     out = args.out or f'work_dirs/reproduce-{args.benchmark}'
     comparison = reproduce(args.benchmark, out, options_of(args), args.recipe, args.seeds)
-    if launched_as_main():
+    if is_main_process():
         print(f'\n{comparison}\n\nSaved as {out}/table.md and results.json')

@@ -15,4 +15,4 @@ def run(args: argparse.Namespace) -> None:
     from mmringmo.engine.config import load_config
     from mmringmo.engine.run import test
 
-    test(load_config(args.config, options_of(args)), args.checkpoint)
+    test(load_config(args.config, options_of(args), training=False), args.checkpoint)

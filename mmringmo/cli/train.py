@@ -14,7 +14,11 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
 
 
 def run(args: argparse.Namespace) -> None:
+    from mmengine.dist import is_main_process
+
     from mmringmo.engine.config import load_config
     from mmringmo.engine.run import train
 
-    print(f'Checkpoint: {train(load_config(args.config, options_of(args)))}')
+    checkpoint = train(load_config(args.config, options_of(args)))
+    if is_main_process():
+        print(f'Checkpoint: {checkpoint}')

@@ -11,6 +11,7 @@ from mmringmo.manifest import IMAGENET_MEAN, IMAGENET_STD
 from mmringmo.ops.corruption import Corruption
 from mmringmo.ops.normalise import normalise
 from mmringmo.registry import TRANSFORMS
+from mmringmo.seeds import own_generator
 
 
 @TRANSFORMS.register_module()
@@ -39,9 +40,7 @@ class FDMIMMask(BaseTransform):
     def transform(self, results: dict[str, Any]) -> dict[str, Any]:
         pixels = np.atleast_3d(results['img']).transpose(2, 0, 1)[None].astype(np.float32)
         target = normalise(torch.from_numpy(pixels), self.mean, self.std, self.bgr_to_rgb)
-        # The runner seeds numpy apart for each rank and worker.
-        generator = torch.Generator().manual_seed(int(np.random.randint(2**31)))
-        corrupted, mask = self.corrupt(target, generator)
+        corrupted, mask = self.corrupt(target, own_generator(np.random.randint(2**31)))
         results['img'] = corrupted[0].permute(1, 2, 0).numpy()
         results['target'] = target[0].permute(1, 2, 0).numpy()
         results['mask'] = mask[0, 0].numpy()

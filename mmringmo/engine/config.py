@@ -6,8 +6,9 @@ from typing import Any
 
 from mmengine import Config
 
-from mmringmo.engine.data import apply_data, loaders
+from mmringmo.engine.data import apply_data, loaders, prepared_datasets
 from mmringmo.engine.options import PRECISIONS, Options
+from mmringmo.engine.processes import processes
 from mmringmo.engine.schedule import fit_schedule
 from mmringmo.engine.work_dir import last_checkpoint
 from mmringmo.environment import configs_dir
@@ -17,6 +18,13 @@ from mmringmo.files import StrPath
 from mmringmo.prepare.parallel import default_workers
 
 __all__ = ['Options', 'find_config', 'load_config', 'read_config']
+
+# Config entry -> our class that takes a `dtype`, then the stock ones that it can replace.
+_TAKE_DTYPE = {
+    'optim_wrapper': ('mmringmo.AutocastOptimWrapper', 'OptimWrapper', 'AmpOptimWrapper'),
+    'val_cfg': ('mmringmo.ValLoop', 'ValLoop'),
+    'test_cfg': ('mmringmo.TestLoop', 'TestLoop'),
+}
 
 
 def find_config(config: StrPath) -> Path:
@@ -45,8 +53,8 @@ def read_config(path: StrPath) -> Config:
     return cfg
 
 
-def load_config(config: StrPath, options: Options | None = None) -> Config:
-    """The config that the stock runner gets."""
+def load_config(config: StrPath, options: Options | None = None, training: bool = True) -> Config:
+    """The config that the stock runner gets. Without `training`, its schedule is not fitted."""
     options = options or Options()
     if options.seed is not None and not 0 <= options.seed < 2**31:
         raise UserError(f'--seed must be from 0 to {2**31 - 1}, not {options.seed}')
@@ -56,7 +64,11 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
     _limit_workers(cfg)
     if options.data:
         apply_data(cfg, options.data)
-    cfg.merge_from_dict(_overrides(cfg, options))
+    if options.split and not prepared_datasets(cfg):
+        raise UserError(f'{path} has no mmringmo dataset, so --split does not apply to it')
+    if options.precision:
+        _set_precision(cfg, PRECISIONS[options.precision])
+    cfg.merge_from_dict(_overrides(options))
     cfg.merge_from_dict(options.cfg_options)
     for loader in loaders(cfg):
         if not loader.get('num_workers'):
@@ -68,7 +80,8 @@ def load_config(config: StrPath, options: Options | None = None) -> Config:
             cfg.merge_from_dict({'resume': True, 'load_from': None})
     elif options.resume:
         cfg.merge_from_dict({'resume': True, 'load_from': str(options.resume)})
-    if options.epochs or options.iters or options.data:
+    _scale_learning_rate(cfg)
+    if training and (options.epochs or options.iters or options.data):
         fit_schedule(cfg, options.epochs, options.iters)
     return cfg
 
@@ -88,7 +101,33 @@ def _limit_workers(cfg: Config) -> None:
             loader.num_workers = min(loader.num_workers, max(1, default_workers() // 2))
 
 
-def _overrides(cfg: Config, options: Options) -> dict[str, Any]:
+def _scale_learning_rate(cfg: Config) -> None:
+    """Several processes scale it to their total batch, unless the config says whether to."""
+    scaling = cfg.get('auto_scale_lr') or {}
+    if 'base_batch_size' in scaling:
+        if processes(cfg) > 1:
+            scaling.setdefault('enable', True)
+    elif scaling.get('enable'):
+        raise UserError(
+            f'{cfg.filename} does not say which batch its learning rate is for: add '
+            '`--cfg-options auto_scale_lr.base_batch_size=N`'
+        )
+
+
+def _set_precision(cfg: Config, dtype: str) -> None:
+    for name, (ours, *stock) in _TAKE_DTYPE.items():
+        if (part := cfg.get(name)) is None:
+            continue
+        if part.get('type') in (None, *stock):
+            part.type = ours
+            for fp16_setting in ('loss_scale', 'fp16'):
+                part.pop(fp16_setting, None)
+        elif part.type != ours and 'dtype' not in part:
+            raise UserError(f'--precision does not apply to the {part.type} of {cfg.filename}')
+        part.dtype = dtype
+
+
+def _overrides(options: Options) -> dict[str, Any]:
     given = {
         'launcher': options.launcher,
         'work_dir': options.work_dir and str(options.work_dir),
@@ -104,7 +143,4 @@ def _overrides(cfg: Config, options: Options) -> dict[str, Any]:
     if options.hf_branch:
         reading = None if options.hf_branch == 'none' else options.hf_branch
         overrides['model.backbone.hf_branch'] = reading
-    if options.precision:
-        for part in filter(cfg.get, ('optim_wrapper', 'val_cfg', 'test_cfg')):
-            overrides[f'{part}.dtype'] = PRECISIONS[options.precision]
     return overrides

@@ -1,19 +1,14 @@
 """Changing the length of a run, with its learning-rate schedule: `--epochs` and `--iters`."""
 
 import math
-import os
 from typing import Any
 
-from mmengine import Config
+from mmengine import Config, ConfigDict
 from mmengine.registry import DATASETS, DefaultScope
 
+from mmringmo.engine.processes import processes
+
 WARMUP_SHARE = 0.1  # the most of a run that a warm-up given in iterations may take
-
-
-def processes(cfg: Config) -> int:
-    if cfg.launcher == 'none':
-        return 1
-    return int(os.environ.get('WORLD_SIZE') or os.environ.get('SLURM_NTASKS') or 1)
 
 
 def steps_per_epoch(cfg: Config) -> int:
@@ -46,7 +41,8 @@ def fit_schedule(cfg: Config, epochs: int | None = None, iters: int | None = Non
             # Hundreds of steps suit a benchmark, but can outlast a whole run on a small dataset.
             scheduler['end'] = max(2, min(scheduler['end'], round(WARMUP_SHARE * new)))
 
-    checkpoint = cfg.default_hooks.checkpoint
+    hooks = cfg.setdefault('default_hooks', ConfigDict())
+    checkpoint = hooks.setdefault('checkpoint', ConfigDict(type='CheckpointHook')) or ConfigDict()
     unit = steps if by_epoch else 1
     if by_epoch and not iters:
         loop.max_epochs, scale = new // steps, new / old
@@ -60,9 +56,16 @@ def fit_schedule(cfg: Config, epochs: int | None = None, iters: int | None = Non
         checkpoint.by_epoch = False
     # A shorter run is not validated or saved more often than once an epoch or every 100 steps.
     shortest = 1 if 'max_epochs' in loop else 100
-    for part, key in ((loop, 'val_interval'), (checkpoint, 'interval')):
-        if new != old or by_epoch != ('max_epochs' in loop):
+    if new != old or by_epoch != ('max_epochs' in loop):
+        for part, key in ((loop, 'val_interval'), (checkpoint, 'interval')):
             part[key] = max(shortest, round(part.get(key, 1) * scale))
+        if 'val_begin' in loop:
+            loop.val_begin = round(loop.val_begin * scale)
+        if loop.get('dynamic_intervals'):
+            loop.dynamic_intervals = [
+                (round(start * scale), max(shortest, round(interval * scale)))
+                for start, interval in loop.dynamic_intervals
+            ]
 
 
 def _stretch(scheduler: dict[str, Any], factor: float) -> None:

@@ -3,7 +3,9 @@
 from typing import Any
 from unittest.mock import patch
 
+from mmengine.dist import broadcast
 from mmengine.runner import BaseLoop
+from torch import nn
 
 from mmringmo.engine.precision import autocast, resolve_dtype
 
@@ -18,6 +20,12 @@ class ScoringLoop(BaseLoop):
         self.dtype = resolve_dtype(dtype)
 
     def run(self) -> dict[str, float]:
+        # Each process has gathered statistics of its own, and the first one's are those saved.
+        for module in self.runner.model.modules():
+            if isinstance(module, nn.BatchNorm2d):
+                for statistic in module.buffers():
+                    broadcast(statistic)
+
         # The stock loops switch autocast off round the step, so it is switched on inside.
         step = getattr(self.runner.model, self.STEP)
 

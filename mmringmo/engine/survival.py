@@ -3,6 +3,17 @@
 from typing import Any
 
 from mmengine import Config
+from mmengine.hooks import CheckpointHook
+
+# Configs that are plain Python name the class itself, and their dumps name it in full.
+_STOCK = (
+    CheckpointHook,
+    'CheckpointHook',
+    'mmengine.CheckpointHook',
+    'mmengine.hooks.CheckpointHook',
+    'mmengine.hooks.checkpoint_hook.CheckpointHook',
+)
+_ADDED = {'finite_loss': 'mmringmo.FiniteLossHook', 'resume': 'mmringmo.ResumeHook'}
 
 
 def survival_hooks(cfg: Config) -> dict[str, Any]:
@@ -11,16 +22,15 @@ def survival_hooks(cfg: Config) -> dict[str, Any]:
     changes = {}
     if (checkpoint := hooks.get('checkpoint', {})) is not None:
         kind = checkpoint.get('type', 'CheckpointHook')
-        if kind in ('CheckpointHook', 'mmengine.CheckpointHook') or _is_stock_class(kind):
+        if kind in _STOCK:
             unset = {} if 'checkpoint' in hooks else {'interval': 1}  # the runner's default
             changes['checkpoint'] = dict(type='mmringmo.CheckpointHook', **unset)
-    if 'finite_loss' not in hooks:
-        changes['finite_loss'] = dict(type='mmringmo.FiniteLossHook')
-    return changes
+    return changes | {name: dict(type=kind) for name, kind in _ADDED.items() if name not in hooks}
 
 
-def _is_stock_class(kind: Any) -> bool:
-    """Configs that are plain Python name a class, not a string."""
-    from mmengine.hooks import CheckpointHook
-
-    return kind is CheckpointHook
+def add_survival_hooks(cfg: Config) -> None:
+    """A hook that the config sets to None stays off."""
+    cfg.merge_from_dict({'default_hooks': survival_hooks(cfg)})
+    for name in _ADDED:
+        if cfg.default_hooks[name] is None:  # the runner takes None for its own hooks only
+            del cfg.default_hooks[name]

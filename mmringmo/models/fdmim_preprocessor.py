@@ -11,6 +11,7 @@ from mmringmo.errors import UserError
 from mmringmo.manifest import IMAGENET_MEAN, IMAGENET_STD
 from mmringmo.ops.corruption import Corruption
 from mmringmo.ops.normalise import normalise
+from mmringmo.seeds import own_generator
 
 
 class FDMIMPreprocessor(BaseDataPreprocessor):
@@ -42,9 +43,11 @@ class FDMIMPreprocessor(BaseDataPreprocessor):
             masks = self._batch([s.mask for s in samples])[:, None]
         else:
             targets = normalise(inputs, self.mean, self.std, self.bgr_to_rgb)
-            inputs, masks = (
-                self.corrupt(targets) if training else self._corrupt_repeatably(targets, samples)
-            )
+            if training:
+                generator = own_generator(int(torch.randint(2**31, ())), targets.device)
+                inputs, masks = self.corrupt(targets, generator)
+            else:
+                inputs, masks = self._corrupt_repeatably(targets, samples)
         return {'inputs': inputs, 'data_samples': samples, 'targets': targets, 'masks': masks}
 
     def _batch(self, items: Any) -> Tensor:

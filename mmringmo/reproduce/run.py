@@ -10,7 +10,8 @@ from mmengine.dist import barrier, is_main_process
 
 from mmringmo.engine import run
 from mmringmo.engine.config import Options, load_config
-from mmringmo.engine.schedule import processes, run_length
+from mmringmo.engine.processes import failing_together, join_processes, processes
+from mmringmo.engine.schedule import run_length
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath, write_json, write_text
 from mmringmo.manifest import Manifest
@@ -37,7 +38,10 @@ def reproduce(
     if not manifest.roles['test']:
         raise UserError(f'{options.data} has no test images: prepare it with a lower --train-ratio')
     paper, config = index_entry(benchmark, 'paper'), index_entry(benchmark, recipe)['Name']
-    _claim(out, config, options, manifest)
+    cfg = load_config(config, options)
+    join_processes(cfg)
+    with failing_together():
+        _claim(out, config, options, manifest)
 
     seeds = seeds or spec.seeds
     rows, notes = [], []
@@ -49,7 +53,6 @@ def reproduce(
         rows.append(Row(label, figures, {k: [r['overall'][k] for r in runs] for k in figures}))
         notes += [f'{label}: {runs[0]["protocol"]}.', *(n for r in runs for n in r['notes'])]
 
-    cfg = load_config(config, options)
     limits = _departures(
         cfg, load_config(config, replace(options, epochs=None, iters=None)), options
     )
@@ -90,7 +93,7 @@ def _claim(out: Path, config: str, options: Options, manifest: Manifest) -> None
                 f'{out} holds runs with other values of {", ".join(changed)} (see {record.name}): '
                 'repeat those, or give another --out'
             )
-    elif run.launched_as_main():
+    elif is_main_process():
         if not record.is_file() and out.exists() and any(out.iterdir()):
             raise UserError(f'{out} is not empty: give another --out')
         write_json(record, settings)

@@ -120,7 +120,7 @@ def test_a_full_disk_leaves_a_run_that_resumes_wherever_it_is_moved(trained, tmp
         cfg.default_hooks.checkpoint.interval = 1
         return run.train(cfg)
 
-    with monkeypatch.context() as patch, pytest.raises(OSError, match='No space'):
+    with monkeypatch.context() as patch, pytest.raises(UserError, match=r'No space.*old.iter_1'):
         patch.setattr(os, 'fsync', Mock(side_effect=[None, OSError(28, 'No space left')]))
         run_in('old')
     assert [path.name for path in tmp_path.glob('old/*.pth')] == ['iter_1.pth']
