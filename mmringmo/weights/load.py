@@ -12,7 +12,7 @@ from mmringmo.files import StrPath
 from mmringmo.weights.layouts import State, swin_prefixes, tensors_of, to_encoder_names
 from mmringmo.weights.read import read_checkpoint
 
-_OUTPUT_NORM = re.compile(r'norm\d+\.')
+_OPTIONAL = re.compile(r'(norm\d+|adapters)\.')
 _STEM = 'patch_embed.proj.weight'
 
 
@@ -20,6 +20,7 @@ def load_encoder(encoder: nn.Module, source: StrPath, prefix: str | None = None)
     """Load the Swin or RingMo-lite in `source`, and log what was loaded.
 
     Only output norms, and the H-F branch as a whole, may be absent: they keep their start.
+    So do adapters, always, as they belong to the heads that they feed.
 
     Args:
         source: A path, a URL or `hf://NAME`.
@@ -63,7 +64,8 @@ def _find_encoder(source: StrPath, prefix: str | None) -> State:
         )
     if len(prefixes) > 1:
         raise UserError(f'{source} holds several encoders: give init_cfg one prefix of {prefixes}')
-    return to_encoder_names(state, prefixes[0])
+    found = to_encoder_names(state, prefixes[0])
+    return {key: value for key, value in found.items() if not key.startswith('adapters.')}
 
 
 def _check_coverage(own: State, found: State, source: StrPath) -> None:
@@ -71,7 +73,7 @@ def _check_coverage(own: State, found: State, source: StrPath) -> None:
     missing = [
         key
         for key in own
-        if key not in found and not _OUTPUT_NORM.match(key) and (has_hf or '.hf.' not in key)
+        if key not in found and not _OPTIONAL.match(key) and (has_hf or '.hf.' not in key)
     ]
     if missing:
         raise UserError(

@@ -1,0 +1,76 @@
+"""Building a model to look at it: on the CPU, quietly, and with no download."""
+
+import io
+import logging
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager, redirect_stdout
+from copy import deepcopy
+from typing import Any
+from unittest import mock
+
+import torch
+from mmengine import Config, ConfigDict
+from mmengine.model import revert_sync_batchnorm
+from mmengine.registry import MODELS, DefaultScope
+from torch import Tensor, nn
+
+from mmringmo.engine.data import nested_dicts
+
+Part = dict[str, Any]
+
+
+@contextmanager
+def workshop(scope: str | None) -> Iterator[None]:
+    """The config's registry scope and a fixed seed, without the toolboxes' logs and warnings."""
+    muted = logging.root.manager.disable
+    logging.disable(logging.WARNING)
+    try:
+        with (
+            DefaultScope.overwrite_default_scope(scope),
+            torch.random.fork_rng(devices=[]),
+            warnings.catch_warnings(),
+            redirect_stdout(io.StringIO()),
+        ):
+            warnings.simplefilter('ignore')
+            torch.default_generator.manual_seed(0)
+            yield
+    finally:
+        logging.disable(muted)
+
+
+def model_of(cfg: Config | Part) -> Part:
+    """A copy of the model's config as the runner builds it."""
+    model = deepcopy(cfg['model'])
+    if cfg.get('data_preprocessor') is not None:
+        model.setdefault('data_preprocessor', deepcopy(cfg['data_preprocessor']))
+    return model
+
+
+def build(part: Part | list[Part]) -> nn.Module:
+    """A list is built as a sequence."""
+    copy = ConfigDict(part=deepcopy(part)).part
+    for entry in nested_dicts(copy):
+        for key, value in entry.items():
+            if key == 'pretrained' or str(key).endswith('_ckpt'):
+                entry[key] = False if isinstance(value, bool) else None
+            elif key == 'init_cfg' and any('checkpoint' in d for d in nested_dicts(value)):
+                entry[key] = None
+    return revert_sync_batchnorm(MODELS.build(copy))
+
+
+def sketch(part: Part | list[Part]) -> nn.Module:
+    """Good for shapes only: drawing the weights of a large model takes far longer than the rest."""
+
+    def skip(tensor: Tensor, *args: Any, **kwargs: Any) -> Tensor:
+        return tensor
+
+    with (
+        mock.patch.multiple(Tensor, uniform_=skip, normal_=skip),
+        mock.patch.object(nn.init, 'trunc_normal_', skip),
+    ):
+        return build(part)
+
+
+def count_parameters(model: nn.Module) -> int:
+    return sum(parameter.numel() for parameter in model.parameters())

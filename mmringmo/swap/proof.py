@@ -1,0 +1,118 @@
+"""Running a config's model as the runner would: a prediction, and a loss."""
+
+import re
+from dataclasses import dataclass, field
+from typing import Any
+
+import torch
+from mmengine.optim import OptimWrapper, build_optim_wrapper
+from torch import Tensor, nn
+
+from mmringmo.engine.data import nested_dicts
+from mmringmo.swap.building import Part, build, model_of
+from mmringmo.swap.host import Host, holder_module
+from mmringmo.swap.refusals import brief
+from mmringmo.swap.samples import Size, batch
+from mmringmo.swap.scaling import pipeline_steps
+
+PASSES = ('predict', 'loss')  # auxiliary heads run only in the second
+SMALL, LARGE = (64, 64), (256, 256)
+# Counts of boxes and points, which cost time and decide no weight's shape.
+LIMITS = dict(nms_pre=16, max_per_img=8, max_num=8, num=8)
+
+
+@dataclass
+class Proof:
+    errors: dict[str, str] = field(default_factory=dict)  # by pass
+    idle: list[str] = field(default_factory=list)  # the encoder's parameters that no loss reaches
+
+
+class Trial:
+    """A config's model with random weights."""
+
+    def __init__(self, cfg: Part, host: Host) -> None:
+        self.cfg, self.host, self.sizes = cfg, host, [SMALL, LARGE]
+        model = model_of(cfg)
+        for part in nested_dicts(model):
+            if preprocessor := part.get('data_preprocessor'):
+                if preprocessor.get('size'):  # the training crop, to which it would pad
+                    self.sizes[1] = tuple(preprocessor['size'])
+                    preprocessor.update(size=None, size_divisor=1)
+                if preprocessor.get('batch_augments'):
+                    preprocessor['batch_augments'] = None
+            for settings in nested_dicts([part.get('train_cfg'), part.get('test_cfg')]):
+                for key, limit in LIMITS.items():
+                    if isinstance(settings.get(key), int):
+                        settings[key] = limit
+        self.model: Any = build(model)
+        self.holder = holder_module(self.model)
+
+    def prove(self, passes: tuple[str, ...] = PASSES) -> Proof:
+        """Some heads need a large image, so a pass that fails is tried again on one."""
+        proof = Proof()
+        for name in passes:
+            for size in self.sizes:
+                try:
+                    if name == 'loss':
+                        proof.idle = _idle(self.holder.backbone, self.loss(size))
+                    else:
+                        self.predict(size)
+                except Exception as error:  # a model's code can raise anything
+                    proof.errors[name] = brief(error)
+                else:
+                    proof.errors.pop(name, None)
+                    break
+        return proof
+
+    @torch.no_grad()
+    def predict(self, size: Size) -> Any:
+        predicts = self.host.kind not in ('self-supervised', None)
+        return self._run(size, 'predict' if predicts else 'tensor')
+
+    def loss(self, size: Size) -> Tensor:
+        return self.holder.parse_losses(self._run(size, 'loss'))[0]
+
+    def optimiser(self) -> OptimWrapper:
+        """In a plain wrapper, as the mixed-precision one needs a GPU."""
+        wrapper, keys = self.cfg['optim_wrapper'], ('optimizer', 'paramwise_cfg', 'clip_grad')
+        return build_optim_wrapper(self.model, {k: wrapper[k] for k in keys if k in wrapper})
+
+    def _run(self, size: Size, mode: str) -> Any:
+        training = mode == 'loss'
+        self.holder.train(training)
+        # Two images where a batch norm may follow global pooling.
+        count = 2 if training else 1
+        data = batch(self.host, pipeline_steps(self.cfg), size, count)
+        data = self.holder.data_preprocessor(data, training)
+        if isinstance(data['inputs'], list) and data['inputs'][0].ndim == 3:
+            data = _stacked(data)
+        return self.holder(data['inputs'], data['data_samples'], mode=mode)
+
+
+def same_failure(first: str | None, second: str | None) -> bool:
+    """Whether two errors differ in their numbers at most."""
+    return re.sub(r'\d+', '', first or '') == re.sub(r'\d+', '', second or '')
+
+
+def _stacked(data: Part) -> Part:
+    """The detector in a tracker has no preprocessor of its own."""
+    for sample in data['data_samples'] or []:
+        for objects in filter(None, [sample.get('gt_instances')]):
+            objects.bboxes = objects.bboxes.tensor
+    return {**data, 'inputs': torch.stack(data['inputs']) / 255}
+
+
+def _idle(encoder: nn.Module, loss: Tensor) -> list[str]:
+    """By a walk over the graph, which is far quicker than a backward pass."""
+    nodes, seen = [loss.grad_fn], set()
+    while nodes:
+        if (node := nodes.pop()) is not None and node not in seen:
+            seen.add(node)
+            nodes += [source for source, _ in node.next_functions]
+    reached = {getattr(node, 'variable', None) for node in seen}
+    return [
+        name
+        for name, parameter in encoder.named_parameters()
+        # The encoder itself keeps its output norms in a distributed graph.
+        if parameter.requires_grad and parameter not in reached and not name.startswith('norm')
+    ]
