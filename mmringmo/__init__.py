@@ -11,6 +11,7 @@ _PUBLIC = {
     'RingMoLite': 'mmringmo.models',
     'FDMIM': 'mmringmo.models',
     'FDMIMMask': 'mmringmo.datasets.fdmim_mask',
+    'Predictor': 'mmringmo.scenes.predictor',
 }
 
 

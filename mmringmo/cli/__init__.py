@@ -1,6 +1,7 @@
 """`python -m mmringmo COMMAND`. Each command is a module with `add_arguments` and `run`."""
 
 import argparse
+import io
 import sys
 from collections.abc import Sequence
 from importlib import import_module
@@ -15,6 +16,9 @@ COMMANDS = {
     'prepare': 'turn a download or your own data into training data',
     'train': 'train a config',
     'test': 'score a checkpoint',
+    'swap': 'put this encoder into any mm config',
+    'predict': 'turn images or whole scenes into maps, boxes or classes',
+    'export': 'write a model as a folder that runs without torch',
     'reproduce': "train and score a benchmark, and print our row beside the paper's",
     'benchmark': 'time the encoder, training steps and tools beside their peers',
 }
@@ -32,6 +36,8 @@ def main(argv: Sequence[str] | None = None) -> int:
             module.add_arguments(command)
             command.set_defaults(run=module.run)
     args = parser.parse_args(argv)
+    if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
+        sys.stdout.reconfigure(errors='backslashreplace')
     try:
         return args.run(args) or 0
     except KeyboardInterrupt:

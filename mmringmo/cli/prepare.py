@@ -1,9 +1,8 @@
 import argparse
-import io
-import sys
 from dataclasses import fields
 from pathlib import Path
 
+from mmringmo.cli.inputs import bands, names
 from mmringmo.prepare import prepare
 from mmringmo.prepare.kinds import KINDS
 from mmringmo.prepare.options import MISSING_LABELS, Options
@@ -20,27 +19,16 @@ def add_arguments(parser: argparse.ArgumentParser) -> None:
     add('--seed', type=int, help='of a drawn split (default: 0)')
     add('--tile', type=int, metavar='PX', help='the side of a tile; 0 keeps images whole')
     add('--overlap', type=int, metavar='PX', help='what neighbouring tiles share')
-    add('--classes', type=_names, metavar='A,B', help='the class names, in label order')
+    add('--classes', type=names, metavar='A,B', help='the class names, in label order')
     add('--legend', type=Path, metavar='FILE', help="JSON: each class's mask value or colour")
-    add('--bands', type=_bands, metavar='3,2,1', help='bands to keep; Potsdam: irrg, rgb or rgbir')
+    add('--bands', type=bands, metavar='3,2,1', help='bands to keep; Potsdam: irrg, rgb or rgbir')
     add('--labels', metavar='TYPE', help='Potsdam: eroded or full')
     add('--missing-labels', choices=MISSING_LABELS, help='for an image without a label file')
-    add('--exclude', type=_names, metavar='A,B', help='images to leave out, by name')
+    add('--exclude', type=names, metavar='A,B', help='images to leave out, by name')
     add('--workers', type=int, metavar='N', help='default: the number of cores, up to 16')
 
 
 def run(args: argparse.Namespace) -> None:
     options = {field.name: getattr(args, field.name) for field in fields(Options)}
     manifest = prepare(args.kind, args.src, args.out, workers=args.workers, **options)
-    if isinstance(sys.stdout, io.TextIOWrapper):  # names may not fit the terminal's encoding
-        sys.stdout.reconfigure(errors='backslashreplace')
     print_summary(args.out, manifest)
-
-
-def _names(text: str) -> list[str]:
-    return [name.strip() for name in text.split(',')]
-
-
-def _bands(text: str) -> list[int] | str:
-    names = _names(text)
-    return [int(name) for name in names] if all(map(str.isdecimal, names)) else text.casefold()

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Mapping
 from dataclasses import asdict
+from statistics import median_low
 from typing import Any
 
 from mmengine.runner import Runner
@@ -29,11 +30,14 @@ def describe(runner: Runner, checkpoint: dict[str, Any]) -> None:
         'palette': dataset.manifest.palette,
         'bands': asdict(dataset.manifest.bands),
         'data_settings': dataset.manifest.settings,
-        'model': config['model'],
+        # mmpretrain's configs keep it beside the model.
+        'model': {'data_preprocessor': config.get('data_preprocessor')} | config['model'],
         'test_pipeline': (config.get('test_dataloader') or {}).get('dataset', {}).get('pipeline'),
         'steps': runner.max_iters,
         'trained_on': dataset.scene_marks,
     }
+    if dataset.TASKS[0] == 'classify':
+        description['image_side'] = median_low(r['width'] for r in dataset.load_records())
     checkpoint['meta'][_KEY] = json.dumps(description, default=str)
 
 

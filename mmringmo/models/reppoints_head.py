@@ -8,6 +8,7 @@ from mmdet.structures.bbox import HorizontalBoxes
 from mmengine.structures import InstanceData
 from torch import Tensor, nn
 
+from mmringmo.models.dense_points import by_point, class_scores, points_of
 from mmringmo.models.float32_head import Float32Head
 from mmringmo.ops.deform_conv import deform_conv
 from mmringmo.registry import MODELS
@@ -35,6 +36,15 @@ class RepPointsHead(Float32Head, dense_heads.RepPointsHead):
 
     def points2bbox(self, pts: Tensor, y_first: bool = True) -> Tensor:
         return super().points2bbox(pts.float(), y_first)
+
+    def dense_boxes(
+        self, level: int, logits: Tensor, offsets: Tensor, size: list[Any]
+    ) -> tuple[Tensor, Tensor]:
+        """Each point's (x1, y1, x2, y2) within an image of `size`, and its scores."""
+        centres = points_of(self, level, logits).repeat(1, 2)
+        limit = torch.stack([torch.as_tensor(side) for side in size[::-1] * 2]).float()
+        boxes = (by_point(offsets) * self.point_strides[level] + centres).clamp(min=0)
+        return torch.minimum(boxes, limit), class_scores(self, logits)
 
     def _get_targets_single(
         self,

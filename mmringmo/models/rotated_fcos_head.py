@@ -7,6 +7,7 @@ from mmengine.structures import InstanceData
 from mmrotate.models import dense_heads
 from torch import Tensor
 
+from mmringmo.models.dense_points import by_point, class_scores, points_of
 from mmringmo.models.float32_head import Float32Head
 from mmringmo.registry import MODELS
 
@@ -49,6 +50,16 @@ class RotatedFCOSHead(Float32Head, dense_heads.RotatedFCOSHead):
         # Without objects the angles would get no gradient, which distributed training refuses.
         losses['loss_bbox'] = losses['loss_bbox'] + 0 * angle_preds[-1].sum()
         return losses
+
+    def dense_boxes(
+        self, level: int, logits: Tensor, *maps: Tensor, size: list[Any]
+    ) -> tuple[Tensor, Tensor]:
+        """Each point's (x, y, width, height, radians), and its scores."""
+        distances, angles, centreness = map(by_point, maps)
+        encoded = torch.cat([distances, self.angle_coder.decode(angles, keepdim=True)], -1)
+        points = points_of(self, level, logits).expand(encoded.shape[0], -1, -1)
+        boxes = self.bbox_coder.decode(points, encoded)
+        return boxes, class_scores(self, logits) * centreness.sigmoid()
 
     def _mute(
         self, logits: list[Tensor], counted: list[InstanceData], ignored: list[InstanceData | None]

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from rasterio import DatasetReader
-from rasterio.enums import ColorInterp
+from rasterio.enums import ColorInterp, MaskFlags
 from rasterio.windows import Window
 
 from mmringmo.errors import UserError
@@ -23,9 +23,11 @@ class Header:
     width: int
     height: int
     dtype: str
+    count: int  # of the file's bands
     bands: tuple[int, ...]  # those to store, counted from 1
     alpha: int | None
     nodata: float | None
+    masked: bool  # whether the file holds a mask besides its bands
     palette: bool
     copy_as: str | None  # the suffix for a copy of the file, if that holds just `bands`
 
@@ -52,9 +54,11 @@ def read_header(file: File, chosen: Sequence[int] | None = None) -> Header:
             raster.width,
             raster.height,
             'uint8' if palette else raster.dtypes[0],
+            len(roles),
             tuple(bands),
             alpha,
             None if palette else raster.nodata,
+            raster.mask_flag_enums[0] == [MaskFlags.per_dataset],
             palette,
             _PORTABLE.get(raster.driver) if whole else None,
         )
@@ -78,7 +82,7 @@ def common_bands(headers: Iterable[Header]) -> tuple[int, str]:
 def read_window(
     raster: DatasetReader, header: Header, window: Window
 ) -> tuple[np.ndarray, np.ndarray | None]:
-    """The pixels to store and, if there are any, where they are missing: no data, NaN or clear."""
+    """The pixels to store and, if there are any, where they are missing or masked out."""
     if header.palette:
         return read_pixels(raster, window)[..., np.subtract(header.bands, 1)], None
     pixels = read_pixels(raster, window, header.bands + ((header.alpha,) if header.alpha else ()))
@@ -93,6 +97,8 @@ def read_window(
                 f'{header.file} marks band {header.alpha} as alpha, but it looks like data: pass '
                 f'--bands {colours},{header.alpha} to keep it, or --bands {colours} to drop it'
             )
+    if header.masked:
+        gaps.append(raster.read_masks(1, window=window) == 0)
     if header.nodata is not None:
         gaps.append((pixels == header.nodata).all(axis=2))
     if pixels.dtype.kind == 'f':
@@ -100,6 +106,13 @@ def read_window(
         gaps.append((~np.isfinite(pixels) | (pixels == (header.nodata or np.nan))).any(axis=2))
     missing = np.logical_or.reduce(gaps)
     return pixels, missing if missing.any() else None
+
+
+def gap_value(bands: Bands) -> np.ndarray:
+    """What the network sees for a missing pixel: the mean. An 8-bit gap is left as it is, or is
+    black, which is a colour that the network meets anyway."""
+    mean = np.array(bands.mean) * (bands.dtype != 'uint8')
+    return mean if np.dtype(bands.dtype).kind == 'f' else mean.round()
 
 
 def windows(header: Header, start: int, stop: int) -> list[Window]:

@@ -3,6 +3,8 @@
 import os
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import FIRST_COMPLETED, ThreadPoolExecutor, wait
+from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import TypeVar
 
@@ -21,16 +23,23 @@ def default_workers() -> int:
     return min(cores or 1, 16)
 
 
+@contextmanager
+def progress_bar(title: str, total: int) -> Iterator[Callable[[int], None]]:
+    """Yields the function that advances it. It shows on a terminal only."""
+    console = Console(stderr=True)
+    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
+    with Progress(
+        *columns, console=console, transient=True, disable=not console.is_terminal
+    ) as bar:
+        yield partial(bar.advance, bar.add_task(title, total=total))
+
+
 def run_all(
     job: Callable[[Item], Result], items: Sequence[Item], title: str, workers: int
 ) -> Iterator[tuple[Item, Result]]:
     """Yield results as they come. Faults are gathered, so that one message names several files."""
-    console = Console(stderr=True)
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
     waiting, faults = iter(items), []
-    with bar, ThreadPoolExecutor(workers) as pool:
-        task = bar.add_task(title, total=len(items))
+    with progress_bar(title, len(items)) as advance, ThreadPoolExecutor(workers) as pool:
         running = {pool.submit(job, item): item for item in islice(waiting, 2 * workers)}
         while running:
             for future in wait(running, return_when=FIRST_COMPLETED).done:
@@ -41,7 +50,7 @@ def run_all(
                     faults.append(str(fault))
                 else:
                     yield item, result
-                bar.advance(task)
+                advance(1)
                 if len(faults) < MAX_FAULTS:
                     running |= {pool.submit(job, item): item for item in islice(waiting, 1)}
     if faults:

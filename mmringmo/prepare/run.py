@@ -81,6 +81,8 @@ def prepare(
 
             if chosen.bands:
                 listing.settings.setdefault('bands', list(chosen.bands))
+                counts = {header.count for s in surveys.values() for header in s.headers}
+                listing.settings['source_bands'] = sorted(counts)
             if spec.task != 'classify':
                 listing.settings |= {'tile': tile, 'overlap': overlap}
             palette = listing.palette or default_palette(len(listing.classes))

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 from mmringmo.manifest import IGNORE, Bands, Record
-from mmringmo.prepare.bands import Header, read_window, windows
+from mmringmo.prepare.bands import Header, gap_value, read_window, windows
 from mmringmo.prepare.boxes import sound_boxes, tile_boxes
 from mmringmo.prepare.scenes import Scene
 from mmringmo.rasters import open_raster, reading, write_tiff
@@ -142,12 +142,10 @@ def _cut(
 def _store(out: Path, stem: str, header: Header, layers: Layers, bands: Bands) -> str:
     """Copy the source's bytes if they hold just these pixels; having decoded, they are sound."""
     pixels, missing = layers
-    # 8-bit gaps stay as they are: black is a colour that the network meets anyway.
     filled = missing is not None and bands.dtype != 'uint8' and missing.any()
     if filled:
-        fill = np.array(bands.mean) if pixels.dtype.kind == 'f' else np.round(bands.mean)
         pixels = pixels.copy()
-        pixels[missing] = fill
+        pixels[missing] = gap_value(bands)
     whole = pixels.shape == (header.height, header.width, len(header.bands))
     if whole and header.copy_as and not filled:
         _new(out / (stem + header.copy_as)).write_bytes(header.file.read_bytes())

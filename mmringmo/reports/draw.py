@@ -46,11 +46,11 @@ def overlay_mask(
     image: np.ndarray, mask: np.ndarray, palette: Sequence[Colour | None], opacity: float = 0.5
 ) -> np.ndarray:
     """Tint each pixel with its class's colour. Ignored pixels and a colour of None stay clear."""
-    table = np.zeros((256, 4), np.float32)
+    table = np.zeros((len(palette) + 1, 4), np.float32)
     for label, colour in enumerate(palette):
         if colour is not None:
             table[label] = (*colour, opacity)
-    tint = table[mask]
+    tint = table.take(mask, 0, mode='clip')
     return (image + tint[..., 3:] * (tint[..., :3] - image)).round().astype(np.uint8)
 
 

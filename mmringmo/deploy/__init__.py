@@ -1,0 +1,1 @@
+"""A trained model outside its runner: opening a checkpoint, export, quantisation and runtimes."""

@@ -1,0 +1,58 @@
+"""What `predict` must know of a model besides its network: `model.json` of an exported folder."""
+
+import json
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+from typing import Any
+
+from mmringmo.errors import UserError
+from mmringmo.files import write_json
+from mmringmo.manifest import Bands
+from mmringmo.tasks import TASKS, Task
+
+FORMAT_VERSION = 1
+CARD, GRAPH, WEIGHTS = 'model.json', 'model.onnx', 'model.safetensors'
+
+
+@dataclass
+class Card:
+    task: str
+    classes: list[str]
+    palette: list[list[int]]
+    bands: Bands
+    tile: int  # the side of the tiles or, for a classifier, of the images that it was trained on
+    overlap: int = 0
+    # The bands that `prepare` chose, and how many the files had that it chose them from.
+    chosen_bands: list[int] | str | None = None
+    source_bands: list[int] = field(default_factory=list)
+    nms_iou: float | None = None
+    max_boxes: int | None = None  # of one tile
+    model: dict[str, Any] = field(default_factory=dict)  # the config that the weights belong to
+    export: dict[str, Any] = field(default_factory=dict)  # how it was made, and its checks
+
+    @property
+    def kind(self) -> Task:
+        return TASKS[self.task]
+
+    def save(self, folder: Path) -> None:
+        write_json(folder / CARD, {'format_version': FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def load(cls, folder: Path) -> 'Card':
+        path = folder / CARD
+        if not path.is_file():
+            raise UserError(f'{folder} has no {CARD}: name a checkpoint, or a folder from `export`')
+        try:
+            fields = json.loads(path.read_text(encoding='utf-8-sig'))
+            version = fields.pop('format_version')
+            if version == FORMAT_VERSION:
+                card = cls(**fields | {'bands': Bands(**fields['bands'])})
+                if not card.kind.output or len(card.palette) != len(card.classes):
+                    raise ValueError('its task, classes and palette do not belong together')
+                return card
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise UserError(f'{path} is damaged ({error!r}): run `export` again') from error
+        raise UserError(
+            f'{path} has format version {version}, and this release reads version '
+            f'{FORMAT_VERSION}: upgrade mmringmo'
+        )

@@ -1,0 +1,109 @@
+"""`export`: a checkpoint as a folder that runs without torch."""
+
+from collections.abc import Collection, Sequence
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import torch
+from jinja2 import Template
+from safetensors.torch import save
+
+from mmringmo import __version__
+from mmringmo.deploy import graph
+from mmringmo.deploy.card import CARD, GRAPH, WEIGHTS, Card
+from mmringmo.deploy.checkpoint import open_checkpoint
+from mmringmo.deploy.network import Network
+from mmringmo.deploy.onnx_runtime import INPUT, OnnxRuntime, feed
+from mmringmo.deploy.quantise import quantise
+from mmringmo.deploy.samples import agreement, sample_tiles
+from mmringmo.errors import UserError
+from mmringmo.files import StrPath, write_text
+from mmringmo.scenes.options import Options
+
+README = 'README.md'
+FILES = (CARD, GRAPH, WEIGHTS, README)
+
+
+def export(
+    model: StrPath,
+    out: StrPath,
+    int8: StrPath | Sequence[StrPath] = (),
+    *,
+    bands: Sequence[int] | None = None,
+    scale: float | None = None,
+    offset: float | None = None,
+    allow: Collection[str] = (),
+    overwrite: bool = False,
+) -> Card:
+    """Write the folder `out`, whole or not at all. `Card.export` holds what its checks found.
+
+    Args:
+        int8: Images to quantise on, as `predict` takes them, or a prepared folder.
+        bands, scale, offset: How to read those images, as in `predict`.
+        allow: Further types that the checkpoint may build.
+    """
+    out, options = Path(out).resolve(), Options(bands=bands, scale=scale, offset=offset)
+    images = [int8] if isinstance(int8, str) or not isinstance(int8, Sequence) else int8
+    _check_free(out, overwrite)
+    if Path(model).is_dir():
+        raise UserError(f'{model} is a folder: export from a checkpoint')
+    card, network = open_checkpoint(model, allow)
+    _check_exportable(model, card, network)
+    tiles = sample_tiles(images, card, options) if images else []
+
+    out.parent.mkdir(parents=True, exist_ok=True)
+    with TemporaryDirectory(prefix=f'.{out.name}.unfinished-', dir=out.parent) as scratch:
+        folder = Path(scratch, 'new')
+        folder.mkdir()
+        example = torch.from_numpy(feed(graph.synthetic_pixels(card, graph.TRACED))[INPUT])
+        try:
+            graph.save_graph(network, example, folder / GRAPH)
+            error = graph.check_graph(network, card, folder / GRAPH)
+        except UserError as fault:
+            raise UserError(f'{model} cannot be exported: {fault}') from fault
+        card.export = {'mmringmo_version': __version__, 'opset': graph.OPSET, 'error': error}
+        if tiles:
+            floats, size = OnnxRuntime(card, folder / GRAPH, 'cpu'), (folder / GRAPH).stat().st_size
+            quantise(folder / GRAPH, tiles)
+            graph.check_standard(folder / GRAPH)
+            card.export['int8'] = agreement(floats, OnnxRuntime(card, folder / GRAPH, 'cpu'), tiles)
+            card.export['int8']['size_ratio'] = round((folder / GRAPH).stat().st_size / size, 3)
+        state = {key: value.contiguous() for key, value in network.model.state_dict().items()}
+        (folder / WEIGHTS).write_bytes(save(state))
+        write_text(folder / README, _model_card(card))
+        card.save(folder)
+        _check_free(out, overwrite)
+        if out.exists():
+            out.rename(Path(scratch, 'old'))
+        folder.rename(out)
+    return card
+
+
+def _check_free(out: Path, overwrite: bool) -> None:
+    if not out.exists():
+        return
+    if out.is_file() or any(path.name not in FILES for path in out.iterdir()):
+        raise UserError(f'{out} holds something else than an export: name a new or empty folder')
+    if any(out.iterdir()) and not (overwrite and (out / CARD).is_file()):
+        choice = ', or give --overwrite' * (out / CARD).is_file()
+        raise UserError(f'{out} is not empty: name another folder{choice}')
+
+
+def _check_exportable(model: StrPath, card: Card, network: Network) -> None:
+    if card.kind.output != 'boxes':
+        return
+    if not hasattr(getattr(network.model, 'bbox_head', None), 'dense_boxes'):
+        raise UserError(
+            f'{model} cannot be exported: of detectors, only those with mmringmo.RepPointsHead or '
+            'mmringmo.RotatedFCOSHead can. `predict` runs the checkpoint itself'
+        )
+    if (nms := card.model['test_cfg']['nms']).get('type') == 'soft_nms' or nms.get(
+        'class_agnostic'
+    ):
+        raise UserError(f'{model} cannot be exported: an export has plain NMS by class, not {nms}')
+
+
+def _model_card(card: Card) -> str:
+    text = Path(__file__).with_name('model_card.md.j2').read_text(encoding='utf-8')
+    template = Template(text, autoescape=True, trim_blocks=True, keep_trailing_newline=True)
+    return template.render(card=card, traced=graph.TRACED, checked=graph.CHECKED)

@@ -1,0 +1,107 @@
+"""Tracing a network to ONNX, and holding the graph to PyTorch's results."""
+
+import inspect
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnx
+import torch
+
+from mmringmo.deploy.card import Card
+from mmringmo.deploy.network import Network
+from mmringmo.deploy.onnx_runtime import INPUT, feed, open_session
+from mmringmo.errors import UserError
+from mmringmo.quiet import quietly
+
+OPSET = 17
+TRACED = (1, 160, 192)  # batch, height, width
+CHECKED = ((2, 251, 333), (3, 45, 30))
+TOLERANCE = 1e-3  # of an output's largest value
+_AXES = {
+    INPUT: {0: 'batch', 2: 'height', 3: 'width'},
+    'probabilities': {0: 'batch'},
+    'logits': {0: 'batch', 2: 'height', 3: 'width'},
+    'boxes': {0: 'batch', 1: 'points'},
+    'scores': {0: 'batch', 1: 'points'},
+}
+
+
+def save_graph(network: Network, example: torch.Tensor, path: Path) -> None:
+    """Trace `network` into a graph of standard operators."""
+    # The newer exporter needs a further package, and is not in the torch of the original releases.
+    has_two = 'dynamo' in inspect.signature(torch.onnx.export).parameters
+    options: dict[str, Any] = {'dynamo': False} if has_two else {}
+    with quietly(), torch.no_grad():  # it warns of sizes that it may freeze, which is checked
+        try:
+            torch.onnx.export(
+                network,
+                (example,),
+                str(path),
+                input_names=[INPUT],
+                output_names=list(network.OUTPUTS),
+                dynamic_axes={name: _AXES[name] for name in (INPUT, *network.OUTPUTS)},
+                opset_version=OPSET,
+                **options,
+            )
+        except RuntimeError as error:
+            raise UserError(f'it has no ONNX form ({str(error).splitlines()[0]})') from error
+    model = onnx.load(path)
+    _share_weights(model.graph)
+    onnx.save(model, path)
+    check_standard(path)
+
+
+def _share_weights(graph: onnx.GraphProto) -> None:
+    """The exporter passes a weight that is used again through Identity, which hides it from the
+    quantiser."""
+    weights = {tensor.name for tensor in graph.initializer}
+    copies = [n for n in graph.node if n.op_type == 'Identity' and n.input[0] in weights]
+    original = {node.output[0]: node.input[0] for node in copies}
+    for node in copies:
+        graph.node.remove(node)
+    for node in graph.node:
+        node.input[:] = [original.get(name, name) for name in node.input]
+
+
+def check_standard(path: Path) -> None:
+    if foreign := {node.op_type for node in onnx.load(path).graph.node if node.domain}:
+        raise UserError(f'it needs operators outside the ONNX standard: {sorted(foreign)}')
+
+
+def synthetic_pixels(card: Card, shape: tuple[int, int, int]) -> np.ndarray:
+    """(N, H, W, bands): blocks and noise, in the model's units."""
+    rng, (n, height, width), dates = np.random.default_rng(0), shape, card.kind.dates
+    mean, std = np.tile(card.bands.mean, dates), np.tile(card.bands.std, dates)
+    blocks = rng.normal(size=(n, height // 24 + 1, width // 24 + 1, len(mean)))
+    blocks = blocks.repeat(24, 1).repeat(24, 2)[:, :height, :width]
+    return ((0.8 * blocks + 0.4 * rng.normal(size=blocks.shape)) * std + mean).astype(np.float32)
+
+
+def check_graph(network: Network, card: Card, path: Path) -> float:
+    """The largest error at sizes and batches that the graph was not traced at."""
+    session, worst = open_session(path), 0.0
+    for shape in CHECKED:
+        inputs = feed(synthetic_pixels(card, shape))
+        where = f'on {shape[0]} images of {shape[2]} x {shape[1]} px'
+        with torch.no_grad():
+            expected = [out.numpy() for out in network(torch.from_numpy(inputs[INPUT]))]
+        try:
+            outputs = session.run(None, inputs)
+        except Exception as error:  # its errors share no other base class
+            raise UserError(f'its graph fails {where} ({error})') from error
+        for name, have, want in zip(network.OUTPUTS, outputs, expected, strict=True):
+            gap = _error(have, want, name == 'boxes' and card.kind.rotated)
+            if not gap <= TOLERANCE:
+                raise UserError(f"its graph's {name} differ from PyTorch's by {gap:.2g} {where}")
+            worst = max(worst, gap)
+    return worst
+
+
+def _error(have: np.ndarray, want: np.ndarray, has_angle: bool) -> float:
+    if have.shape != want.shape:
+        return np.inf
+    gaps = np.abs(have - want) / max(np.abs(want).max(), 1e-30)
+    if has_angle:  # a box is the same after half a turn
+        gaps[..., -1] = np.abs(np.sin(have[..., -1] - want[..., -1]))
+    return float(gaps.max())
