@@ -1,7 +1,13 @@
+import gc
 import os
 from pathlib import Path
 
 import pytest
+
+
+def pytest_collection_finish():
+    """Each dataset that mmengine builds collects garbage, which would walk all that is imported."""
+    gc.freeze()
 
 
 @pytest.fixture(scope='session')

@@ -10,35 +10,13 @@ from pathlib import Path
 import pytest
 import torch
 from mmengine import Config
-from mmengine.fileio import load
 from mmengine.registry import MODELS, DefaultScope
 
 from mmringmo.engine import run
-from mmringmo.engine.config import Options, load_config
 from mmringmo.environment import configs_dir
 from mmringmo.tasks import TASKS
 from mmringmo.weights.read import read_checkpoint
-from tests.support.small import prepared, small_options
-
-INDEX = {model['Name']: model for model in load(configs_dir() / 'metafile.yml')['Models']}
-ONE_OF_EACH = [
-    'fdmim_ringmo-lite',
-    'ringmo-lite_ucm',
-    'reppoints_ringmo-lite_dior',
-    'rotated-fcos_ringmo-lite_fair1m',
-    'deeplabv3plus_ringmo-lite_potsdam',
-    'diformer_ringmo-lite_levir-cd',
-]
-
-
-def task_of(name):
-    return TASKS[Path(INDEX[name]['Config']).parent.name]
-
-
-def small_config(name, work_dir, entries=(), **options):
-    data = prepared(INDEX[name]['Metadata'].get('Training Data', 'ucm'))
-    entries = small_options(name) | dict(entries)
-    return load_config(name, Options(data, work_dir, cfg_options=entries, **options))
+from tests.support.small import INDEX, ONE_OF_EACH, small_config, task_of
 
 
 def run_stock_script(toolbox, script, monkeypatch, *args):

@@ -27,5 +27,5 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.01, end=20, convert_to_iter_based=True),
     dict(type='CosineAnnealingLR', begin=20, end=200, convert_to_iter_based=True),
 ]
-# The recipe's 1e-4 is per 512 images: `--auto-scale-lr` scales it to the batch.
+# The recipe's 1e-4 is per 512 images: `--auto-scale-lr` or several processes scale it.
 auto_scale_lr = dict(base_batch_size=512)

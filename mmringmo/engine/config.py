@@ -2,6 +2,7 @@
 
 from importlib.util import find_spec
 from pathlib import Path
+from tempfile import gettempdir
 from typing import Any
 
 from mmengine import Config
@@ -10,7 +11,7 @@ from mmringmo.engine.data import apply_data, loaders, prepared_datasets
 from mmringmo.engine.options import PRECISIONS, Options
 from mmringmo.engine.processes import processes
 from mmringmo.engine.schedule import fit_schedule
-from mmringmo.engine.work_dir import last_checkpoint
+from mmringmo.engine.work_dir import DISK_FULL, last_checkpoint
 from mmringmo.environment import configs_dir
 from mmringmo.environment.packages import release
 from mmringmo.errors import UserError
@@ -41,12 +42,17 @@ def find_config(config: StrPath) -> Path:
 
 def read_config(path: StrPath) -> Config:
     """A config file as it is written."""
-    _spare_transformers_5()
+    spare_transformers_5()
     try:
         cfg = Config.fromfile(path)
     except ModuleNotFoundError:
         raise
     except Exception as error:  # a config is a program, and can raise anything
+        if isinstance(error, OSError) and error.errno in DISK_FULL:
+            raise UserError(
+                f'cannot write to {gettempdir()}, where mmengine copies a config to read it '
+                f'({error.strerror}): free some space, or set TMPDIR'
+            ) from error
         raise UserError(f'{path} is not a valid config ({error!r})') from error
     if 'model' not in cfg:
         raise UserError(f'{path} defines no model')
@@ -86,7 +92,7 @@ def load_config(config: StrPath, options: Options | None = None, training: bool 
     return cfg
 
 
-def _spare_transformers_5() -> None:
+def spare_transformers_5() -> None:
     """mmpretrain's multimodal models, which mmdet imports too, cannot be defined beside it."""
     if release('transformers') >= (5,) and find_spec('mmpretrain'):
         from mmpretrain.utils import dependency

@@ -16,7 +16,7 @@ from mmringmo.errors import UserError
 from mmringmo.files import StrPath, write_text
 
 POINTER = 'last_checkpoint'  # mmengine resumes from the path in this file
-_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
+DISK_FULL = (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)
 
 
 def last_checkpoint(work_dir: StrPath) -> Path | None:
@@ -64,7 +64,7 @@ def reporting_a_full_disk(work_dir: StrPath) -> Iterator[None]:
         with patch.object(logging, 'raiseExceptions', False):  # a traceback for each lost line
             yield
     except OSError as error:
-        if error.errno not in _FULL:
+        if error.errno not in DISK_FULL:
             raise
         raise UserError(
             f'cannot write {error.filename or f"to {work_dir}"} ({error.strerror}): free some '

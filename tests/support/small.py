@@ -4,13 +4,26 @@ import functools
 import tempfile
 from pathlib import Path
 
+import pytest
 from mmengine import Config
+from mmengine.fileio import load
 
-from mmringmo.engine.config import find_config
+from mmringmo.engine.config import Options, find_config, load_config
 from mmringmo.engine.data import nested_dicts
+from mmringmo.environment import configs_dir
 from mmringmo.prepare import prepare
+from mmringmo.tasks import TASKS
 from tests.support.layouts import write_download
 
+INDEX = {model['Name']: model for model in load(configs_dir() / 'metafile.yml')['Models']}
+ONE_OF_EACH = [
+    'fdmim_ringmo-lite',
+    'ringmo-lite_ucm',
+    'reppoints_ringmo-lite_dior',
+    'rotated-fcos_ringmo-lite_fair1m',
+    'deeplabv3plus_ringmo-lite_potsdam',
+    'diformer_ringmo-lite_levir-cd',
+]
 _FOLDER = tempfile.TemporaryDirectory()
 _WIDTHS = {96: 8, 192: 16, 384: 32, 768: 64, 48: 8, 128: 32, 256: 32, 512: 32}
 _WIDTH_KEYS = ('in_channels', 'out_channels', 'channels', 'c1_in_channels', 'c1_channels')
@@ -57,3 +70,15 @@ def small_options(config):
         if step.get('type') == 'mmringmo.RandomView':
             options[f'train_dataloader.dataset.pipeline.{i}.size'] = 64
     return options
+
+
+def task_of(name):
+    return TASKS[Path(INDEX[name]['Config']).parent.name]
+
+
+def small_config(name, work_dir, entries=(), **options):
+    """A shipped config, narrowed and fitted to a tiny copy of its dataset."""
+    pytest.importorskip(task_of(name).toolbox)
+    data = prepared(INDEX[name]['Metadata'].get('Training Data', 'ucm'))
+    entries = small_options(name) | dict(entries)
+    return load_config(name, Options(data, work_dir, cfg_options=entries, **options))
