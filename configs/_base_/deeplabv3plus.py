@@ -13,7 +13,7 @@ model = dict(
     ),
     auxiliary_head=dict(
         type='FCNHead',
-        # It also reads the map that DeepLab skips, whose norm distributed training would miss.
+        # It also reads the map that DeepLab skips.
         in_channels=(384, 192),
         in_index=(2, 1),
         input_transform='resize_concat',

@@ -14,7 +14,7 @@ from mmengine.runner import Runner
 
 from mmringmo.engine.description import describe
 from mmringmo.engine.processes import failing_together
-from mmringmo.engine.work_dir import point_at_last, reporting_a_full_disk
+from mmringmo.engine.work_dir import last_checkpoint, point_at_last, reporting_a_full_disk
 from mmringmo.files import StrPath, atomic
 from mmringmo.registry import HOOKS
 
@@ -59,6 +59,8 @@ class CheckpointHook(hooks.CheckpointHook):
                 hub.pop_info(key)
                 hub.pop_info(key.replace('best_ckpt', 'best_score', 1))
         super().before_train(runner)
+        if runner.iter and (last := last_checkpoint(runner.work_dir)):
+            self.last_ckpt = str(last)
         if is_main_process():
             for leftover in Path(self.out_dir).glob('.*.partial.pth'):
                 leftover.unlink()

@@ -11,7 +11,7 @@ from mmringmo.engine.data import apply_data, loaders, prepared_datasets
 from mmringmo.engine.options import PRECISIONS, Options
 from mmringmo.engine.processes import processes
 from mmringmo.engine.schedule import fit_schedule
-from mmringmo.engine.work_dir import DISK_FULL, last_checkpoint
+from mmringmo.engine.work_dir import DISK_FULL, can_resume
 from mmringmo.environment import configs_dir
 from mmringmo.environment.packages import release
 from mmringmo.errors import UserError
@@ -19,6 +19,9 @@ from mmringmo.files import StrPath
 from mmringmo.prepare.parallel import default_workers
 
 __all__ = ['Options', 'find_config', 'load_config', 'read_config']
+
+# These stretch with the run, unless the user gives them.
+_INTERVALS = ('default_hooks.checkpoint.interval', 'train_cfg.val_interval')
 
 # Config entry -> our class that takes a `dtype`, then the stock ones that it can replace.
 _TAKE_DTYPE = {
@@ -82,13 +85,14 @@ def load_config(config: StrPath, options: Options | None = None, training: bool 
     cfg.setdefault('work_dir', str(Path('work_dirs', path.stem)))
     cfg.setdefault('experiment_name', path.stem)
     if options.resume is True or options.resume == 'auto':
-        if last_checkpoint(cfg.work_dir):  # else the run starts, from `load_from` if it has one
+        if can_resume(cfg.work_dir):  # else the run starts, from `load_from` if it has one
             cfg.merge_from_dict({'resume': True, 'load_from': None})
     elif options.resume:
         cfg.merge_from_dict({'resume': True, 'load_from': str(options.resume)})
     _scale_learning_rate(cfg)
     if training and (options.epochs or options.iters or options.data):
         fit_schedule(cfg, options.epochs, options.iters)
+        cfg.merge_from_dict({k: v for k, v in options.cfg_options.items() if k in _INTERVALS})
     return cfg
 
 
@@ -124,12 +128,13 @@ def _set_precision(cfg: Config, dtype: str) -> None:
     for name, (ours, *stock) in _TAKE_DTYPE.items():
         if (part := cfg.get(name)) is None:
             continue
-        if part.get('type') in (None, *stock):
+        kind = getattr(part.get('type'), '__name__', part.get('type'))  # a class or its name
+        if kind in (None, *stock):
             part.type = ours
             for fp16_setting in ('loss_scale', 'fp16'):
                 part.pop(fp16_setting, None)
-        elif part.type != ours and 'dtype' not in part:
-            raise UserError(f'--precision does not apply to the {part.type} of {cfg.filename}')
+        elif kind != ours and 'dtype' not in part:
+            raise UserError(f'--precision does not apply to the {kind} of {cfg.filename}')
         part.dtype = dtype
 
 

@@ -25,9 +25,17 @@ def last_checkpoint(work_dir: StrPath) -> Path | None:
     paths = folder.glob('*.pth')
     steps = {int(m[1]): p for p in paths if (m := re.fullmatch(r'(?:epoch|iter)_(\d+)', p.stem))}
     found = [steps[step] for step in sorted(steps, reverse=True)]
-    if (folder / POINTER).is_file():  # a config may choose other names, or another folder
-        found.append(Path((folder / POINTER).read_text(encoding='utf-8').strip()))
+    found.append(Path(_pointed_at(folder)))  # a config may choose other names, or another folder
     return next(filter(is_zipfile, found), None)  # a zip file ends with its index
+
+
+def can_resume(work_dir: StrPath) -> bool:
+    return bool(last_checkpoint(work_dir)) or '://' in _pointed_at(Path(work_dir))
+
+
+def _pointed_at(work_dir: Path) -> str:
+    pointer = work_dir / POINTER
+    return pointer.read_text(encoding='utf-8').strip() if pointer.is_file() else ''
 
 
 def point_at_last(work_dir: StrPath) -> None:
@@ -44,12 +52,12 @@ def claim_work_dir(cfg: Config) -> None:
             raise UserError(f'{source} is not a whole checkpoint: resume from another one')
         folders = (work_dir, last.parent) if last else (work_dir,)
         continues = source.resolve().parent in map(Path.resolve, folders)
-    elif continues := bool(cfg.get('resume') and last):
+    elif continues := bool(cfg.get('resume') and can_resume(work_dir)):
         point_at_last(work_dir)
     else:
         cfg.resume = False
-    if not continues and (last or any(work_dir.glob('[!.]*.pth'))):
-        choice = 'continue that run with --resume, or ' if last else ''
+    if not continues and (can_resume(work_dir) or any(work_dir.glob('[!.]*.pth'))):
+        choice = 'continue that run with --resume, or ' if can_resume(work_dir) else ''
         raise UserError(f'{work_dir} already holds checkpoints: {choice}give another --work-dir')
 
 

@@ -11,10 +11,11 @@ from mmengine import Config
 from mmringmo.cli import main
 from mmringmo.engine.config import Options, load_config
 from mmringmo.engine.survival import add_survival_hooks
+from mmringmo.engine.work_dir import claim_work_dir
 from mmringmo.errors import UserError
 from mmringmo.weights.read import read_checkpoint
-from tests.support.layouts import OWN_CLASSES, write_download
-from tests.support.small import ONE_OF_EACH, small_config, task_of
+from tests.support.layouts import OWN_CLASSES, write, write_download
+from tests.support.small import INDEX, ONE_OF_EACH, small_config, task_of
 
 RETINANET = """
 _base_ = 'mmdet::retinanet/retinanet_r18_fpn_1x_coco.py'
@@ -37,18 +38,40 @@ default_hooks = dict(checkpoint=dict(filename_tmpl='step{{}}.pth', out_dir='save
 custom_hooks = [dict(type='EMAHook')]
 """
 
-# The other toolboxes are hidden from each child, which has imported only what they all share.
+# A child for each toolbox hides the others and imports it. Each config gets a child of that one.
 ALONE = """
-import gc, os, sys, traceback
+import gc, json, os, sys
 import torch._dynamo, mmcv.ops, mmringmo.engine.run
+from mmengine.registry import MODELS, init_default_scope
 from mmringmo.cli import main
-gc.freeze()
-for needed, config in eval(sys.argv[1]):
-    if child := os.fork():
-        assert os.waitpid(child, 0)[1] == 0, config
-        continue
-    sys.modules.update(dict.fromkeys({'mmpretrain', 'mmdet', 'mmrotate', 'mmseg'} - set(needed)))
-    sys.exit(main(['train', config]))
+from mmringmo.engine.config import load_config
+
+def in_child(function, *arguments):
+    gc.freeze()
+    if not (child := os.fork()):
+        function(*arguments)
+        os._exit(0)
+    assert os.waitpid(child, 0)[1] == 0, arguments
+
+def alone(toolbox, names):
+    needed = {toolbox, 'mmdet'} if toolbox == 'mmrotate' else {toolbox}
+    sys.modules.update(dict.fromkeys({'mmpretrain', 'mmdet', 'mmrotate', 'mmseg'} - needed))
+    load_config(names[0])
+    __import__(toolbox + '.models')
+    for name in names:
+        in_child(use, name)
+
+def use(name):
+    if os.path.exists(name + '.py'):
+        assert main(['train', name + '.py']) == 0
+        return
+    cfg = load_config(name)
+    init_default_scope(cfg.default_scope)
+    with torch.device('meta'):
+        MODELS.build(cfg.model)
+
+for toolbox, names in json.loads(sys.argv[1]).items():
+    in_child(alone, toolbox, names)
 """
 
 
@@ -83,6 +106,15 @@ def test_a_stock_detector_trains_resumes_and_is_scored(tmp_path, monkeypatch, ca
         load_config('mine.py', Options(split='val'))
 
 
+def test_a_run_that_saves_to_remote_storage_is_resumed_and_not_restarted(tmp_path):
+    (tmp_path / 'last_checkpoint').write_text('storage://run/epoch_1.pth')
+    cfg = load_config('ringmo-lite_ucm', Options(work_dir=tmp_path, resume=True))
+    claim_work_dir(cfg)
+    assert cfg.resume and (tmp_path / 'last_checkpoint').read_text().startswith('storage://')
+    with pytest.raises(UserError, match='--resume'):
+        claim_work_dir(Config({'work_dir': str(tmp_path)}))
+
+
 def test_hooks_that_a_config_chose_or_switched_off_stay_so():
     cfg = Config({'default_hooks': {'checkpoint': {'type': 'MyHook'}, 'finite_loss': None}})
     add_survival_hooks(cfg)
@@ -92,12 +124,15 @@ def test_hooks_that_a_config_chose_or_switched_off_stay_so():
     }
 
 
-def test_each_task_trains_in_a_fresh_process_with_its_toolbox_alone(tmp_path):
-    runs = []
-    for name in ONE_OF_EACH:
+def test_each_config_builds_and_each_task_trains_in_a_fresh_process_with_one_toolbox(tmp_path):
+    # And beside transformers 5, which, like this one, lacks names that mmpretrain imports.
+    write(tmp_path / 'transformers/__init__.py', '')
+    write(tmp_path / 'transformers-5.0.dist-info/METADATA', 'Name: transformers\nVersion: 5.0\n')
+    configs = {}
+    for name in INDEX:
         if find_spec(toolbox := task_of(name).toolbox):
-            small_config(name, tmp_path / name, iters=1).dump(tmp_path / f'{name}.py')
-            needed = ['mmrotate', 'mmdet'] if toolbox == 'mmrotate' else [toolbox]
-            runs.append((needed, f'{name}.py'))
-    subprocess.run([sys.executable, '-c', ALONE, repr(runs)], cwd=tmp_path, check=True)
-    assert len(list(tmp_path.glob('*/iter_1.pth'))) == len(runs) >= 5
+            configs.setdefault(toolbox, []).append(name)
+            if name in ONE_OF_EACH:
+                small_config(name, tmp_path / name, iters=1).dump(tmp_path / f'{name}.py')
+    subprocess.run([sys.executable, '-c', ALONE, json.dumps(configs)], cwd=tmp_path, check=True)
+    assert len(list(tmp_path.glob('*/iter_1.pth'))) == len(list(tmp_path.glob('*.py'))) >= 5

@@ -1,5 +1,6 @@
 import json
 import os
+import shutil
 from pathlib import Path
 from unittest.mock import Mock
 
@@ -8,6 +9,7 @@ import pytest
 import rasterio
 import torch
 from mmengine.runner import Runner
+from PIL import Image
 from sklearn import metrics
 
 from mmringmo.cli import main
@@ -16,6 +18,7 @@ from mmringmo.engine.config import Options, load_config
 from mmringmo.engine.description import description_of
 from mmringmo.errors import UserError
 from mmringmo.evaluation.overall_accuracy import OverallAccuracy
+from mmringmo.manifest import index_path
 from mmringmo.prepare import prepare
 from mmringmo.weights.read import read_checkpoint
 from tests.support.small import prepared, small_options
@@ -160,6 +163,42 @@ def test_training_images_in_another_split_are_not_scored(trained, tmp_path):
     prepare('folders', trained[0].parent / 'source', tmp_path / 'data', train_ratio=0.5, seed=1)
     with pytest.raises(UserError, match=r'trained on \d+ of the 10 images'):
         run.test(config(tmp_path / 'data', tmp_path), trained[1])
+
+
+def test_a_batch_that_the_data_cannot_fill_is_refused_before_training(trained, tmp_path):
+    entries = {'train_dataloader.batch_size': 64, 'train_dataloader.drop_last': True}
+    with pytest.raises(UserError, match='lower --batch-size'):
+        run.train(config(trained[0], tmp_path, entries=entries, iters=None, epochs=1))
+
+
+@pytest.mark.parametrize('suffix', ['png', 'tif'])
+def test_red_reaches_a_classifiers_encoder_in_channel_0(suffix, tmp_path):
+    for number in range(10):
+        path = tmp_path / 'source' / 'ab'[number % 2] / f'{number}.{suffix}'
+        path.parent.mkdir(parents=True, exist_ok=True)
+        Image.new('RGB', (32, 32), (255, number, 0)).save(path)
+    prepare('folders', tmp_path / 'source', tmp_path / 'data', workers=1)
+    runner, seen = Runner.from_cfg(config(tmp_path / 'data', tmp_path / 'run', iters=1)), set()
+    runner.model.backbone.register_forward_pre_hook(
+        lambda m, args: seen.add((m.training, *(args[0][0, :, 0, 0] > 0).tolist()))
+    )
+    runner.train()
+    runner.test()
+    assert seen == {(True, True, False, False), (False, True, False, False)}
+
+
+def test_testing_needs_no_training_data(trained, tmp_path):
+    data = shutil.copytree(trained[0], tmp_path / 'data')
+    index_path(data, 'train').unlink()
+    arguments = [
+        trained[1].parent / 'config.py',
+        trained[1],
+        '--data',
+        data,
+        '--work-dir',
+        tmp_path,
+    ]
+    assert main(['test', *map(str, arguments)]) == 0
 
 
 def test_16_bit_data_is_never_scaled_as_8_bit(tmp_path):

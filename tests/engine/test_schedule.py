@@ -4,7 +4,7 @@ import torch
 from mmengine.registry import PARAM_SCHEDULERS
 
 from mmringmo.engine import schedule
-from mmringmo.engine.config import load_config
+from mmringmo.engine.config import Options, load_config
 
 STEPS = 20  # per epoch
 
@@ -42,6 +42,13 @@ def test_a_dumped_config_stretches_again(monkeypatch, tmp_path):
     rates('ringmo-lite_ucm', monkeypatch, epochs=2)[1].dump(tmp_path / 'config.py')
     again, _ = rates(tmp_path / 'config.py', monkeypatch, epochs=10)
     np.testing.assert_allclose(again, rates('ringmo-lite_ucm', monkeypatch, epochs=10)[0])
+
+
+def test_an_interval_that_the_user_gives_is_not_stretched(monkeypatch):
+    monkeypatch.setattr(schedule, 'steps_per_epoch', lambda cfg: STEPS)
+    entries = {'default_hooks.checkpoint.interval': 5}
+    cfg = load_config('ringmo-lite_ucm', Options(iters=6000, cfg_options=entries))
+    assert (cfg.default_hooks.checkpoint.interval, cfg.train_cfg.val_interval) == (5, 200)
 
 
 def test_milestones_keep_their_place_in_the_run(monkeypatch):

@@ -96,7 +96,7 @@ def step_of(checkpoint):
 
 @pytest.mark.parametrize('by_epoch', [False, True], ids=['by step', 'by epoch'])
 def test_twenty_kills_end_in_the_weights_of_an_unbroken_run(by_epoch, tmp_path):
-    length, rng = 2 * KILLS + 2, random.Random(by_epoch)
+    length, rng = KILLS // 2 * (3 + 2) + 1, random.Random(by_epoch)
     cfg = validated(config(tmp_path / 'killed', length, by_epoch, resume=True))
     cfg.resume = True
 
@@ -109,11 +109,10 @@ def test_twenty_kills_end_in_the_weights_of_an_unbroken_run(by_epoch, tmp_path):
         def cut_short(file):
             os.ftruncate(file, int(share * os.fstat(file).st_size))
 
-        # Whichever comes first, no attempt gets beyond two more checkpoints.
-        die_in_call('mmringmo.engine.checkpoint_hook.CheckpointHook._save_checkpoint', 2)
         if kind == 'while writing':
-            die_in_call('os.fsync', rng.randrange(3), cut_short)
-        else:
+            die_in_call('os.fsync', rng.randrange(4), cut_short)
+        else:  # counted in the child's own processor time, and at the latest after two more saves
+            die_in_call('mmringmo.engine.checkpoint_hook.CheckpointHook._save_checkpoint', 2)
             signal.signal(signal.SIGPROF, die)
             signal.setitimer(signal.ITIMER_PROF, share * seconds)
         run.train(cfg)

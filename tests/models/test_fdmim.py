@@ -69,6 +69,13 @@ def test_red_reaches_the_encoder_in_channel_0(model, suffix, tmp_path):
     assert (data['targets'][0, :, 0, 0] > 0).tolist() == [True, False, False]
 
 
+@pytest.mark.parametrize('value', [0, 200], ids=['nodata', 'constant'])
+def test_a_flat_image_has_finite_gradients(model, value):
+    images = torch.full((1, 3, 64, 64), value, dtype=torch.uint8)
+    model(**model.data_preprocessor({'inputs': images}, True), mode='loss')['loss'].backward()
+    assert all(p.grad.isfinite().all() for p in model.parameters())
+
+
 def test_one_band(model):
     transform = TRANSFORMS.build(dict(type='mmringmo.FDMIMMask', mean=[2000], std=[500]))
     sample = transform({'img': np.full((32, 32), 3000, np.uint16)})
