@@ -48,6 +48,10 @@ def _repair(on_originals: str) -> str:
     return f'run {SETUP}'
 
 
+def _release_of(module: str) -> str:
+    return RELEASES[module][1 if packages.originals() else 0]
+
+
 def check_packages() -> Iterator[Finding]:
     originals = packages.originals()
     if overlaid := packages.overlaid():
@@ -56,10 +60,11 @@ def check_packages() -> Iterator[Finding]:
         return
     absent = packages.missing(packages.requirements('runtime'))
     absent += [name for name in ('torch', 'torchvision') if not find_spec(name)]
+    needed = ('mmengine', 'mmcv', *(() if any(map(find_spec, TOOLBOXES)) else TOOLBOXES))
     absent += [
-        releases[1 if originals else 0]
-        for module, releases in RELEASES.items()
-        if not find_spec(module) and module != 'mim' and not (originals and module == 'mmrotate')
+        _release_of(module)
+        for module in needed
+        if not find_spec(module) and not (originals and module == 'mmrotate')
     ]
     if absent:
         fix = _repair(f'run `mim install {" ".join(absent)}`')
@@ -139,6 +144,10 @@ def check_toolboxes() -> Iterator[Finding]:
             if toolbox == 'mmrotate' and packages.originals():
                 text = 'its original release does not run here, so neither does rotated detection'
                 yield Finding('warning', toolbox, text, f'for that task, {NEW_ENVIRONMENT}')
+            elif not find_spec(toolbox):
+                tasks = ', '.join(name for name, task in TASKS.items() if task.toolbox == toolbox)
+                fix = _repair(f'run `mim install {_release_of(toolbox)}`')
+                yield Finding('warning', toolbox, f'not installed; it is needed for {tasks}', fix)
             else:
                 fix = f'mend what `python -c "import {toolbox}.models"` shows, or {NEW_ENVIRONMENT}'
                 yield Finding('fault', toolbox, _cause(error), fix)

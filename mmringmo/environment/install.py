@@ -2,6 +2,7 @@
 
 import importlib
 import sys
+from importlib.util import find_spec
 
 from mmringmo.environment import opencv, packages
 from mmringmo.environment.operators import install_mmcv
@@ -23,6 +24,10 @@ def install_stack(replace: bool = False, keep_torch: bool = False) -> bool:
             'as in `make demo PYTHON=python3.12`'
         )
     wanted = packages.requirements('runtime') | packages.requirements('stack')
+    # A module that is there stays: onnxruntime would overwrite the files of onnxruntime-gpu.
+    wanted |= {
+        name: line for name, line in packages.requirements('onnx').items() if not find_spec(name)
+    }
     if keep_torch:
         if absent := [package for package in TORCH if not packages.version(package)]:
             raise UserError(f'--keep-torch needs {" and ".join(absent)} to be installed already')

@@ -32,6 +32,7 @@ def data(tmp_path_factory):
 
 def training_set(kind, root, recipe=''):
     cfg = Config.fromfile(CONFIGS / f'{NAMES[kind]}{recipe}.py')
+    pytest.importorskip(cfg.default_scope)
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
         return DATASETS.build({**cfg.train_dataloader.dataset, 'data_root': root})
 

@@ -16,6 +16,11 @@ def test_an_empty_environment_is_sent_to_setup(bare):
     assert message == 'error: mmengine is not installed: run `python -m mmringmo setup`\n'
 
 
+def test_one_toolbox_is_enough(installed):
+    installed.pip('uninstall', '--yes', 'onedl-mmpretrain', 'onedl-mmrotate', 'onedl-mmdetection')
+    assert 'not installed; it is needed for pretrain, classify' in installed.mmringmo('doctor')
+
+
 def test_operators_that_crash_python_are_a_finding(installed):
     (installed.site / 'mmcv' / '_ext.py').write_text('import os; os.kill(os.getpid(), 9)')
     assert 'Python crashed with signal 9' in installed.mmringmo('doctor', status=1)

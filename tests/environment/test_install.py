@@ -39,6 +39,14 @@ def test_mmcv_from_a_plain_pip_install_is_named_and_replaced_from_the_cache(inst
     installed.mmringmo('doctor')
 
 
+def test_another_build_of_onnxruntime_is_kept(installed):
+    installed.pip('uninstall', '--yes', 'onnx', 'onnxruntime')
+    installed.install('onnxruntime-gpu', '1.20.0', {'onnxruntime/__init__.py': 'gpu = True'})
+    installed.mmringmo('setup')
+    found = sorted(path.name.split('-')[0] for path in installed.site.glob('onnx*.dist-info'))
+    assert found == ['onnx', 'onnxruntime_gpu']
+
+
 def test_a_damaged_cached_wheel_is_built_again(installed):
     next(installed.folder.glob('cache/mmringmo/mmcv/*/*.whl')).write_text('cut short')
     (installed.site / 'mmcv' / '_ext.py').unlink()

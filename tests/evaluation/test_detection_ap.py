@@ -9,8 +9,6 @@ import shapely
 import torch
 from mmdet.evaluation import eval_map
 from mmengine.logging import MessageHub
-from mmrotate.evaluation import eval_rbbox_map
-from mmrotate.structures.bbox import qbox2rbox
 from PIL import Image
 
 from mmringmo.datasets.detection_dataset import DetectionDataset
@@ -32,7 +30,10 @@ def dataset_of(root, **options):
 def truth(tile):
     """The tile's labels as a detector would give them, fragments too."""
     boxes = torch.tensor([item['bbox'] for item in tile['instances']]).float()
-    boxes = qbox2rbox(boxes) if boxes.shape[-1] == 8 else boxes.reshape(-1, 4)
+    if boxes.shape[-1] == 8:
+        boxes = pytest.importorskip('mmrotate.structures.bbox').qbox2rbox(boxes)
+    else:
+        boxes = boxes.reshape(-1, 4)
     labels = torch.tensor([item['bbox_label'] for item in tile['instances']], dtype=torch.long)
     return dict(bboxes=boxes, scores=torch.ones(len(labels)), labels=labels)
 
@@ -111,9 +112,6 @@ def test_real_fair1m_labels_score_100(real_data, tmp_path):
 
 @pytest.mark.parametrize('kind', ['voc', 'dota'])
 def test_random_predictions_score_as_in_the_stock_toolbox(tmp_path, monkeypatch, kind):
-    # mmrotate's workers are spawned, and each would import the whole stack again.
-    context = SimpleNamespace(Pool=ThreadPool)
-    monkeypatch.setitem(eval_rbbox_map.__globals__, 'get_context', lambda method: context)
     dataset = own_data(tmp_path, kind, difficult=0.15)
     torch.manual_seed(0)
     predictions, results, annotations = {}, [], []
@@ -140,6 +138,11 @@ def test_random_predictions_score_as_in_the_stock_toolbox(tmp_path, monkeypatch,
     ours = score(dataset, lambda tile: predictions[tile['img_id']])
     options = dict(logger='silent', nproc=1)
     if kind == 'dota':
+        from mmrotate.evaluation import eval_rbbox_map
+
+        # mmrotate's workers are spawned, and each would import the whole stack again.
+        context = SimpleNamespace(Pool=ThreadPool)
+        monkeypatch.setitem(eval_rbbox_map.__globals__, 'get_context', lambda method: context)
         expected, rows = eval_rbbox_map(results, annotations, use_07_metric=False, **options)
     else:
         expected, rows = eval_map(results, annotations, **options)

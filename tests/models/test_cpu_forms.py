@@ -10,7 +10,13 @@ from torch.utils.flop_counter import FlopCounterMode
 
 from mmringmo.models.fifb import FIFB, HF_BRANCHES
 from mmringmo.ops import strips, window_groups
-from tests.support.encoders import assert_agree, outputs_and_gradients, randomise, tiny_encoder
+from tests.support.encoders import (
+    assert_agree,
+    outputs_and_gradients,
+    randomise,
+    skip_without_kernels,
+    tiny_encoder,
+)
 
 SHORT = dict(depths=(2, 2), num_heads=(1, 2), out_indices=(0, 1))
 
@@ -59,6 +65,7 @@ def test_random_shapes_in_outputs_and_gradients(seed, pieces):
 def test_other_precisions(dtype, pieces):
     (fast, plain), x = pair(**SHORT), torch.randn(2, 3, 75, 50)
     expected, tolerance = plain(x), max(4 * torch.finfo(dtype).eps, 1e-5)
+    skip_without_kernels(dtype)
     if dtype != torch.float64:
         with torch.autocast('cpu', dtype):
             assert [y.dtype for y in fast(x)] == [y.dtype for y in plain(x)]

@@ -9,8 +9,9 @@ from mmdet.structures import DetDataSample
 from mmengine import Config
 from mmengine.registry import MODELS, DefaultScope
 from mmengine.structures import InstanceData
-from mmrotate.structures import RotatedBoxes
 from torchvision.ops import box_convert
+
+from tests.support.encoders import skip_without_kernels
 
 CONFIGS = Path(__file__).parents[2] / 'configs'
 UPRIGHT = CONFIGS / 'detect/reppoints_ringmo-lite_dior.py'
@@ -21,6 +22,7 @@ OBJECTS = [[30, 34, 36, 20, 0.3], [70, 60, 30, 44, -0.8]]
 
 def build(config, changes):
     cfg = Config.fromfile(config)
+    pytest.importorskip(cfg.default_scope)
     cfg.model.backbone.init_cfg = None
     cfg.merge_from_dict({f'model.{key}': value for key, value in changes.items()})
     with DefaultScope.overwrite_default_scope(cfg.default_scope):
@@ -46,6 +48,8 @@ def instances(config, boxes):
     boxes = torch.tensor(boxes, dtype=torch.float32).reshape(-1, 5)
     labels = torch.arange(len(boxes)) % 2
     if config == ROTATED:
+        from mmrotate.structures import RotatedBoxes
+
         return InstanceData(bboxes=RotatedBoxes(boxes), labels=labels)
     return InstanceData(bboxes=box_convert(boxes[:, :4], 'cxcywh', 'xyxy'), labels=labels)
 
@@ -127,6 +131,7 @@ def test_the_necks_bf16_gradient_is_right_for_a_narrow_image():
 @both
 @pytest.mark.parametrize('dtype', [torch.bfloat16, torch.float16])
 def test_geometry_far_from_the_origin_is_not_rounded(config, dtype):
+    skip_without_kernels(dtype)
     head = small(config).bbox_head
     head.test_cfg.update(score_thr=0, nms_pre=20)
     objects = [[900, 900, 400, 300, 0.3], [1001, 77, 21, 13, 0]]

@@ -1,5 +1,6 @@
 """Small encoders whose every parameter matters, and a way to compare two of them."""
 
+import pytest
 import torch
 
 from mmringmo.models import RingMoLite
@@ -40,3 +41,8 @@ def assert_agree(results, references, tolerance):
         result, reference = (x.detach().cpu().double() for x in (result, reference))
         error, size = (result - reference).norm(), reference.norm()
         assert error <= tolerance * size + 1e-7, f'tensor {i}: error {error:.3g} of {size:.3g}'
+
+
+def skip_without_kernels(dtype):
+    if dtype == torch.float16 and torch.__version__ < '2.2':
+        pytest.skip('this torch has no fp16 on a CPU')

@@ -112,6 +112,7 @@ def write_index(folder):
         if module != 'mim':
             files[name] = {f'{module}/{part}.py': '' for part in ('__init__', 'models', 'datasets')}
     wanted = requirements('runtime') | requirements('stack') | requirements('build')
+    wanted |= requirements('onnx')
     del wanted[MMCV]
     for name, line in wanted.items():
         lowest = re.search(r'[=>]=([\d.]+)', line)
