@@ -100,8 +100,8 @@ def test_every_import_is_a_declared_requirement():
                 modules |= {alias.name.split('.')[0] for alias in node.names}
             elif isinstance(node, ast.ImportFrom) and not node.level:
                 modules.add(node.module.split('.')[0])
-    # Triton comes with torch, and timm is an optional peer of the benchmark.
-    modules -= {'mmringmo', 'triton', 'timm', *STACK, *sys.stdlib_module_names}
+    # Triton comes with torch, and timm and SAHI are optional peers of the benchmark.
+    modules -= {'mmringmo', 'triton', 'timm', 'sahi', *STACK, *sys.stdlib_module_names}
     declared = set(
         map(name_key, requirements('runtime') | requirements('stack') | requirements('onnx'))
     )

@@ -8,7 +8,7 @@ from mmringmo.errors import UserError
 from mmringmo.tasks import TASKS
 
 # Each is a module here with `cases(settings, device, scratch)`.
-PARTS = ('startup', 'encoder', 'training', 'corruption', 'scoring', 'prepare')
+PARTS = ('startup', 'encoder', 'training', 'corruption', 'scoring', 'prepare', 'predict', 'export')
 MODES = ('inference', 'training')
 PRECISIONS = {'fp32': 'float32', 'bf16': 'bfloat16', 'fp16': 'float16'}
 PEERS = ('mmpretrain', 'mmdet', 'timm', 'torchvision')

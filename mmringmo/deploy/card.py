@@ -28,6 +28,7 @@ class Card:
     nms_iou: float | None = None
     max_boxes: int | None = None  # of one tile
     model: dict[str, Any] = field(default_factory=dict)  # the config that the weights belong to
+    trained_on: list[str] = field(default_factory=list)  # digests, by which `test` knows them
     export: dict[str, Any] = field(default_factory=dict)  # how it was made, and its checks
 
     @property

@@ -85,6 +85,7 @@ def _card(description: dict[str, Any]) -> Card:
         chosen_bands=settings.get('bands'),
         source_bands=settings.get('source_bands', []),
         model=_for_inference(description['model']),
+        trained_on=description['trained_on'],
     )
     if task.output == 'mask':
         card.overlap = tile // 8

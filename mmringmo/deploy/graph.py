@@ -27,25 +27,23 @@ _AXES = {
 }
 
 
+def trace(module: torch.nn.Module, example: torch.Tensor, path: Path, **options: Any) -> None:
+    # The newer exporter needs a further package, and is not in the torch of the original releases.
+    if 'dynamo' in inspect.signature(torch.onnx.export).parameters:
+        options['dynamo'] = False
+    with quietly(), torch.no_grad():  # it warns of sizes that it may freeze, which is checked
+        torch.onnx.export(
+            module, (example,), str(path), input_names=[INPUT], opset_version=OPSET, **options
+        )
+
+
 def save_graph(network: Network, example: torch.Tensor, path: Path) -> None:
     """Trace `network` into a graph of standard operators."""
-    # The newer exporter needs a further package, and is not in the torch of the original releases.
-    has_two = 'dynamo' in inspect.signature(torch.onnx.export).parameters
-    options: dict[str, Any] = {'dynamo': False} if has_two else {}
-    with quietly(), torch.no_grad():  # it warns of sizes that it may freeze, which is checked
-        try:
-            torch.onnx.export(
-                network,
-                (example,),
-                str(path),
-                input_names=[INPUT],
-                output_names=list(network.OUTPUTS),
-                dynamic_axes={name: _AXES[name] for name in (INPUT, *network.OUTPUTS)},
-                opset_version=OPSET,
-                **options,
-            )
-        except RuntimeError as error:
-            raise UserError(f'it has no ONNX form ({str(error).splitlines()[0]})') from error
+    axes = {name: _AXES[name] for name in (INPUT, *network.OUTPUTS)}
+    try:
+        trace(network, example, path, output_names=list(network.OUTPUTS), dynamic_axes=axes)
+    except RuntimeError as error:
+        raise UserError(f'it has no ONNX form ({str(error).splitlines()[0]})') from error
     model = onnx.load(path)
     _share_weights(model.graph)
     onnx.save(model, path)

@@ -13,8 +13,6 @@ from mmringmo.deploy.onnx_runtime import feed
 from mmringmo.quiet import quietly
 
 MIN_WEIGHTS = 2048  # in a smaller layer there is nothing to gain
-# Without VNNI, x86 sums pairs of products in 16 bits, which 8-bit weights would overflow.
-_WEIGHTS: dict[str, Any] = dict(per_channel=True, reduce_range=True)
 
 
 class _Calibration(quantization.CalibrationDataReader):
@@ -26,29 +24,24 @@ class _Calibration(quantization.CalibrationDataReader):
 
 
 def quantise(path: Path, tiles: Sequence[np.ndarray]) -> None:
-    """In place. Norms, softmax and the first and last layers stay in float.
-
-    Matrix products take their input's range from each batch, as a transformer's outliers defeat a
-    fixed one. Convolutions are fast only with fixed ranges, which `tiles` give.
-    """
-    products, convolutions = _inner_layers(onnx.load(path).graph)
+    """In place, with the ranges that `tiles` give. Norms, softmax and the first and last layers
+    stay in float, and so does the output of each matrix product."""
     with quietly():
-        if convolutions:
-            quantization.quantize_static(
-                path,
-                path,
-                _Calibration(tiles),
-                op_types_to_quantize=['Conv', 'Relu'],
-                nodes_to_quantize=convolutions,
-                activation_type=quantization.QuantType.QUInt8,
-                **_WEIGHTS,
-            )
-        quantization.quantize_dynamic(
-            path, path, ['MatMul'], nodes_to_quantize=products, **_WEIGHTS
+        quantization.quantize_static(
+            path,
+            path,
+            _Calibration(tiles),
+            op_types_to_quantize=['MatMul', 'Conv', 'Relu'],
+            nodes_to_quantize=_inner_layers(onnx.load(path).graph),
+            activation_type=quantization.QuantType.QUInt8,
+            per_channel=True,
+            # 7 bits. Without VNNI, x86 sums pairs of products in 16 bits, which 8 would overflow.
+            reduce_range=True,
+            extra_options={'OpTypesToExcludeOutputQuantization': ['MatMul']},
         )
 
 
-def _inner_layers(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
+def _inner_layers(graph: onnx.GraphProto) -> list[str]:
     """The names of the matrix products, and of the convolutions with the ReLU after each."""
     shapes = {tensor.name: tensor.dims for tensor in graph.initializer}
     layers = [n for n in graph.node if n.op_type in ('Conv', 'MatMul', 'Gemm')]
@@ -62,7 +55,8 @@ def _inner_layers(graph: onnx.GraphProto) -> tuple[list[str], list[str]]:
         for node in layers[1:]
         if node.output[0] in feeds_a_layer and math.prod(shapes[node.input[1]]) >= MIN_WEIGHTS
     ]
+    products = [node for node in inner if node.op_type == 'MatMul']
     dense = [n for n in inner if n.op_type == 'Conv' and shapes[n.input[1]][1] > 1]
     outputs = {node.output[0] for node in dense}
     relus = [node for node in graph.node if node.op_type == 'Relu' and node.input[0] in outputs]
-    return [n.name for n in inner if n.op_type == 'MatMul'], [n.name for n in dense + relus]
+    return [node.name for node in (*products, *dense, *relus)]

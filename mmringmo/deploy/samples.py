@@ -18,7 +18,7 @@ from mmringmo.scenes.inputs import open_scenes
 from mmringmo.scenes.options import Options
 from mmringmo.scenes.reading import read_pieces
 
-MAX_PIXELS, MAX_TILES = 2**23, 128
+MAX_PIXELS, MAX_TILES = 2**22, 64
 
 
 def sample_tiles(images: Sequence[StrPath], card: Card, options: Options) -> list[np.ndarray]:

@@ -13,7 +13,7 @@ from mmringmo.datasets.prepared import PreparedDataset
 from mmringmo.errors import UserError
 
 FORMAT_VERSION = 1
-_KEY = 'mmringmo'
+KEY = 'mmringmo'
 
 
 def describe(runner: Runner, checkpoint: dict[str, Any]) -> None:
@@ -38,12 +38,12 @@ def describe(runner: Runner, checkpoint: dict[str, Any]) -> None:
     }
     if dataset.TASKS[0] == 'classify':
         description['image_side'] = median_low(r['width'] for r in dataset.load_records())
-    checkpoint['meta'][_KEY] = json.dumps(description, default=str)
+    checkpoint['meta'][KEY] = json.dumps(description, default=str)
 
 
 def description_of(checkpoint: Mapping[str, Any]) -> dict[str, Any] | None:
     """The description in a checkpoint, or None if it was not trained on prepared data."""
-    text = checkpoint.get('meta', {}).get(_KEY)
+    text = checkpoint.get('meta', {}).get(KEY)
     if text is None:
         return None
     description = json.loads(text)

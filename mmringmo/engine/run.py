@@ -1,6 +1,7 @@
 """Training and testing a config with the stock runner."""
 
 from copy import deepcopy
+from functools import partial
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -12,6 +13,8 @@ from mmengine.model import is_model_wrapper
 from mmengine.registry import RUNNERS
 from mmengine.runner import Runner
 
+from mmringmo.deploy.card import CARD
+from mmringmo.deploy.scoring import ScoredExport
 from mmringmo.engine.description import description_of
 from mmringmo.engine.processes import failing_together, join_processes
 from mmringmo.engine.scores_hook import scores_of
@@ -40,8 +43,14 @@ def train(cfg: Config) -> Path:
 
 
 def test(cfg: Config, checkpoint: StrPath) -> Scores | None:
-    """Score a checkpoint. Scores are returned on the main process, by this project's metrics."""
-    content = read_checkpoint(checkpoint)  # the stock loader would run code from the file
+    """Score a checkpoint or an exported folder. This project's metrics return their scores, on
+    the main process."""
+    if Path(checkpoint, CARD).is_file():
+        export = ScoredExport(checkpoint)
+        content, load = export.as_checkpoint(), export.load_into
+    else:
+        content = read_checkpoint(checkpoint)  # the stock loader would run code from the file
+        load = partial(_load, content=content, path=checkpoint)
     cfg = deepcopy(cfg)
     if (description := description_of(content)) and 'hf_branch' in cfg.model.get('backbone', {}):
         reading = description['model']['backbone'].get('hf_branch', 'depthwise')
@@ -52,7 +61,7 @@ def test(cfg: Config, checkpoint: StrPath) -> Scores | None:
     runner = _build_runner(cfg, dump_as='scored_config.py')
     runner.message_hub.update_info('checkpoint', str(checkpoint))
     # Loaded at the stock moment: a hook that averages weights is not ready earlier.
-    with patch.object(runner, 'load_or_resume', lambda: _load(runner, content, checkpoint)):
+    with patch.object(runner, 'load_or_resume', partial(load, runner)):
         runner.test()
     return scores_of(runner)
 
@@ -77,8 +86,8 @@ class _AtomicConfig(Config):
     def dump(self, file: StrPath | None = None) -> str | None:
         if file is None:
             return super().dump()
-        with atomic(file) as partial:
-            return super().dump(str(partial))
+        with atomic(file) as path:
+            return super().dump(str(path))
 
 
 def _build_runner(cfg: Config, dump_as: str) -> Runner:

@@ -15,6 +15,8 @@ class ChangeDetector(EncoderDecoder):
 
     def extract_feat(self, inputs: Tensor) -> list[Tensor]:
         # One pass over a batch twice as large, with each pair's dates next to each other.
-        maps = super().extract_feat(inputs.unflatten(1, (2, -1)).flatten(0, 1))
-        dates = (level.unflatten(0, (-1, 2)).unbind(1) for level in maps)
+        maps = super().extract_feat(
+            inputs.reshape(-1, int(inputs.shape[1]) // 2, *inputs.shape[2:])
+        )
+        dates = (level.reshape(-1, 2, *level.shape[1:]).unbind(1) for level in maps)
         return [(first - second).abs() for first, second in dates]

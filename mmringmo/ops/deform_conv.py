@@ -15,7 +15,7 @@ def deform_conv(x: Tensor, offset: Tensor, weight: Tensor) -> Tensor:
     size = weight.shape[-1]
     rows, columns, taps = (torch.arange(n, device=x.device) for n in (height, width, size * size))
     taps = taps[:, None, None]
-    dy, dx = offset.float().unflatten(1, (-1, 2)).unbind(2)  # (N, K K, H, W) each
+    dy, dx = offset.float().reshape(batch, -1, 2, height, width).unbind(2)  # (N, K K, H, W) each
     ys = dy + (rows[:, None] + taps // size - size // 2)
     xs = dx + (columns + taps % size - size // 2)
     grid = torch.stack([(2 * xs + 1) / width - 1, (2 * ys + 1) / height - 1], -1)

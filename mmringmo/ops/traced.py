@@ -29,7 +29,7 @@ def fixed_size(fixed: bool = True) -> Iterator[None]:
 
 def sides(shape: Any) -> list[Any]:
     """Whole numbers, or tensors where they are being traced."""
-    return [int(side) if _FIXED.get() else side for side in shape]
+    return [int(side) if isinstance(side, Tensor) and _FIXED.get() else side for side in shape]
 
 
 def may_be_nonzero(*values: Any) -> bool:

@@ -5,7 +5,7 @@ from contextlib import ExitStack
 from dataclasses import dataclass
 
 import numpy as np
-from rasterio import Affine, DatasetReader, warp
+from rasterio import DatasetReader, warp, windows
 from rasterio.windows import Window
 
 from mmringmo.errors import UserError
@@ -80,10 +80,10 @@ def _resampled(
         warp.reproject(
             source,
             out,
-            src_transform=own.transform * Affine.translation(cover.col_off, cover.row_off),
+            src_transform=windows.transform(cover, own.transform),
             src_crs=own.crs,
             src_nodata=np.nan,
-            dst_transform=grid.transform * Affine.translation(window.col_off, window.row_off),
+            dst_transform=windows.transform(window, grid.transform),
             dst_crs=grid.crs,
             dst_nodata=np.nan,
             resampling=warp.Resampling.bilinear,
