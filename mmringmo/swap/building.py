@@ -48,15 +48,17 @@ def model_of(cfg: Config | Part) -> Part:
 
 
 def build(part: Part | list[Part]) -> nn.Module:
-    """A list is built as a sequence."""
+    """With no pretrained weights. A list is built as a sequence."""
     copy = ConfigDict(part=deepcopy(part)).part
     for entry in nested_dicts(copy):
         for key, value in entry.items():
-            if key == 'pretrained' or str(key).endswith('_ckpt'):
+            if key in ('pretrained', 'checkpoint') or str(key).endswith('_ckpt'):
                 entry[key] = False if isinstance(value, bool) else None
             elif key == 'init_cfg' and any('checkpoint' in d for d in nested_dicts(value)):
                 entry[key] = None
-    return revert_sync_batchnorm(MODELS.build(copy))
+    # Some parts fetch a tokenizer or a teacher by themselves, as they are made.
+    with mock.patch('socket.getaddrinfo', side_effect=OSError('swap downloads nothing')):
+        return revert_sync_batchnorm(MODELS.build(copy))
 
 
 def sketch(part: Part | list[Part]) -> nn.Module:

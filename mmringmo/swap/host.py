@@ -2,18 +2,20 @@
 
 import inspect
 import math
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import Any, NamedTuple
 
 import torch
 from torch import Tensor, nn
+from torch.func import functional_call
 
 from mmringmo.engine.data import nested_dicts
 from mmringmo.swap.building import Part, count_parameters, sketch
 from mmringmo.swap.refusals import DoesNotBuild, NotPlain, brief
 
-SIDES = (64, 224, 256, 384, 32, 448, 512)  # some backbones take one size only
+SIDES = (64, 224, 256, 384, 32, 448, 512, 640)  # some backbones take one size only
 # The stock base classes, by name, so that no toolbox is imported for another's sake.
 KINDS = {
     'BaseDetector': 'detector',
@@ -27,9 +29,6 @@ class Feature(NamedTuple):
     channels: int
     stride: int | None  # None for vectors and tokens
 
-    def __str__(self) -> str:
-        return f'{self.channels}/{self.stride}' if self.stride else f'{self.channels}'
-
 
 @dataclass
 class Host:
@@ -40,8 +39,10 @@ class Host:
     bands: int
     side: int
     features: list[list[Feature]]  # after the backbone, and after each neck that could be run
+    headless: bool  # it only extracts features
     frozen: bool
     parameters: int
+    tied: bool  # some parameter has two names
     other_names: list[str]  # of the parameters outside the backbone
 
     def holder(self, model: Part) -> Part:
@@ -77,8 +78,10 @@ def examine(model: Part) -> Host:
         bands=images.shape[1],
         side=side,
         features=features,
+        headless=not any('head' in name for name, _ in holder.named_children()),
         frozen=trained < 0.01 * count_parameters(backbone),
         parameters=count_parameters(built),
+        tied=len(dict(built.named_parameters(remove_duplicate=False))) > len([*built.parameters()]),
         other_names=[name for name, p in built.named_parameters() if p not in own],
     )
 
@@ -133,7 +136,7 @@ def _band_guesses(model: Part, path: tuple[str, ...]) -> list[int]:
 
 @torch.no_grad()
 def _run_plain(backbone: nn.Module, bands: list[int]) -> tuple[Tensor, Any]:
-    """An image and the outputs for it, if that is all there is to the backbone."""
+    """Images and the outputs for them, if that is all there is to the backbone."""
     for argument in list(inspect.signature(backbone.forward).parameters.values())[1:]:
         variadic = argument.kind in (argument.VAR_POSITIONAL, argument.VAR_KEYWORD)
         if 'mask' in argument.name or (argument.default is argument.empty and not variadic):
@@ -147,7 +150,7 @@ def _run_plain(backbone: nn.Module, bands: list[int]) -> tuple[Tensor, Any]:
         raise NotPlain('its backbone hands the image on, for the neck to encode it again')
     backbone.train()
     try:
-        in_training = [(len(x) // 2, *x.shape[1:]) for x in _tensors(backbone(images[[0, 0]]))]
+        in_training = [x.shape for x in _tensors(_forward(backbone, images))]
     except Exception:  # an operator that only a GPU has: the proof will tell
         return images, outputs
     if in_training != [x.shape for x in tensors]:
@@ -159,9 +162,20 @@ def _run_smallest(backbone: nn.Module, bands: list[int]) -> tuple[Tensor, Any]:
     errors = []
     for side in SIDES:
         for count in bands:
-            images = torch.zeros(1, count, side, side)
+            images = torch.zeros(2, count, side, side)
             try:
-                return images, backbone(images)
+                return images, _forward(backbone, images)
             except Exception as error:
                 errors.append(brief(error))
     raise DoesNotBuild(f'its own backbone does not run on the CPU ({errors[0]})')
+
+
+def _forward(backbone: nn.Module, images: Tensor) -> Any:
+    """A large model on a large image takes minutes, so try that without the arithmetic first."""
+    if images.shape[-1] > SIDES[0]:
+        state = dict([*backbone.named_parameters(), *backbone.named_buffers()])
+        with suppress(Exception):
+            shapes = {name: tensor.to('meta') for name, tensor in state.items()}
+            outputs = functional_call(backbone, shapes, images.to('meta'))
+            return tuple(torch.zeros(x.shape) for x in _tensors(outputs))
+    return backbone(images)

@@ -10,7 +10,7 @@ WEIGHT_DECAY = 0.05
 TABLES = 'relative_position_bias_table'
 # Each is longer than 'backbone', as the longest key that matches a parameter's name decides.
 NORMS = ('patch_embed.norm', 'merge.norm', 'backbone.norm', *(f'blocks.{i}.norm' for i in range(6)))
-KEPT_RULES = ('bias_decay_mult', 'dwconv_decay_mult', 'flat_decay_mult', 'bypass_duplicate')
+KEPT_RULES = ('bias_decay_mult', 'dwconv_decay_mult', 'flat_decay_mult')
 
 
 def fit_optimiser(cfg: Part, host: Host) -> list[str]:
@@ -24,7 +24,7 @@ def fit_optimiser(cfg: Part, host: Host) -> list[str]:
     share = min(keys.get('backbone', {}).get('lr_mult', 1), 1)
     frozen = host.frozen or not share
     lr = PROBE_LR if frozen else ENCODER_LR
-    if old.get('type') == 'AdamW' and 'lr' in old:
+    if str(old.get('type')).endswith('AdamW') and 'lr' in old:
         lr = min(old['lr'], lr if frozen else _short(lr / share))
         wrapper['optimizer'] = {'weight_decay': 0.01, **old, 'lr': lr}  # torch's default decay
     else:
@@ -37,6 +37,8 @@ def fit_optimiser(cfg: Part, host: Host) -> list[str]:
         keys.update(backbone=dict(lr_mult=share), **{key: dict(undecayed) for key in NORMS})
     keys[TABLES] = undecayed
     kept = {rule: rules[rule] for rule in KEPT_RULES if rule in rules}
+    if host.tied:
+        kept['bypass_duplicate'] = True
     wrapper['paramwise_cfg'] = dict(**kept, norm_decay_mult=0.0, custom_keys=keys)
     if 'constructor' in wrapper:  # layer-wise decay, by the names of the old backbone's layers
         wrapper['constructor'] = 'DefaultOptimWrapperConstructor'

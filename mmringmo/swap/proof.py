@@ -1,10 +1,13 @@
-"""Running a config's model as the runner would: a prediction, and a loss."""
+"""Running a config's model as the runner would: a prediction, and a loss, for which alone
+auxiliary heads run."""
 
 import re
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
 import torch
+from mmengine.logging import MessageHub
 from mmengine.optim import OptimWrapper, build_optim_wrapper
 from torch import Tensor, nn
 
@@ -15,14 +18,16 @@ from mmringmo.swap.refusals import brief
 from mmringmo.swap.samples import Size, batch
 from mmringmo.swap.scaling import pipeline_steps
 
-PASSES = ('predict', 'loss')  # auxiliary heads run only in the second
-SMALL, LARGE = (64, 64), (256, 256)
-# Counts of boxes and points, which cost time and decide no weight's shape.
-LIMITS = dict(nms_pre=16, max_per_img=8, max_num=8, num=8)
+SMALL, LARGE = (64, 64), (384, 384)
+# Counts of boxes and points, which cost time and have no bearing on the backbone.
+LIMITS = dict(nms_pre=16, max_per_img=8, max_num=8, num=8, num_points=64)
+QUERIES = 16
+NO_KERNEL = 'implementation for device cpu not found'
 
 
 @dataclass
 class Proof:
+    passed: list[str] = field(default_factory=list)
     errors: dict[str, str] = field(default_factory=dict)  # by pass
     idle: list[str] = field(default_factory=list)  # the encoder's parameters that no loss reaches
 
@@ -44,13 +49,17 @@ class Trial:
                 for key, limit in LIMITS.items():
                     if isinstance(settings.get(key), int):
                         settings[key] = limit
+        if 'num_queries' in host.holder(model):
+            host.holder(model)['num_queries'] = QUERIES
+        MessageHub.get_current_instance().update_info('iter', 0)  # some losses warm up
         self.model: Any = build(model)
         self.holder = holder_module(self.model)
+        self.labelled = host.kind is not None and not host.headless
 
-    def prove(self, passes: tuple[str, ...] = PASSES) -> Proof:
+    def prove(self, passes: Iterable[str] = ('predict', 'loss')) -> Proof:
         """Some heads need a large image, so a pass that fails is tried again on one."""
         proof = Proof()
-        for name in passes:
+        for name in passes if self.labelled else ('predict',):
             for size in self.sizes:
                 try:
                     if name == 'loss':
@@ -59,23 +68,30 @@ class Trial:
                         self.predict(size)
                 except Exception as error:  # a model's code can raise anything
                     proof.errors[name] = brief(error)
+                    if NO_KERNEL in str(error) or isinstance(error, AttributeError | KeyError):
+                        break
                 else:
                     proof.errors.pop(name, None)
+                    proof.passed.append(name)
                     break
         return proof
 
     @torch.no_grad()
     def predict(self, size: Size) -> Any:
-        predicts = self.host.kind not in ('self-supervised', None)
+        predicts = self.labelled and self.host.kind != 'self-supervised'
         return self._run(size, 'predict' if predicts else 'tensor')
 
     def loss(self, size: Size) -> Tensor:
         return self.holder.parse_losses(self._run(size, 'loss'))[0]
 
-    def optimiser(self) -> OptimWrapper:
-        """In a plain wrapper, as the mixed-precision one needs a GPU."""
-        wrapper, keys = self.cfg['optim_wrapper'], ('optimizer', 'paramwise_cfg', 'clip_grad')
-        return build_optim_wrapper(self.model, {k: wrapper[k] for k in keys if k in wrapper})
+    def start(self) -> OptimWrapper | None:
+        """Make the optimiser and then the first weights, in the runner's order."""
+        wrapper = self.cfg.get('optim_wrapper') or {}
+        # In a plain wrapper, as the mixed-precision one needs a GPU.
+        kept = {k: wrapper[k] for k in ('optimizer', 'paramwise_cfg', 'clip_grad') if k in wrapper}
+        optimiser = build_optim_wrapper(self.model, kept) if 'optimizer' in kept else None
+        self.model.init_weights()
+        return optimiser
 
     def _run(self, size: Size, mode: str) -> Any:
         training = mode == 'loss'
@@ -86,6 +102,8 @@ class Trial:
         data = self.holder.data_preprocessor(data, training)
         if isinstance(data['inputs'], list) and data['inputs'][0].ndim == 3:
             data = _stacked(data)
+        elif isinstance(data['inputs'], list) and not training:  # the views of each image
+            data['inputs'] = data['inputs'][0]
         return self.holder(data['inputs'], data['data_samples'], mode=mode)
 
 

@@ -13,7 +13,7 @@ from mmringmo.swap import source
 from mmringmo.swap.building import Part, count_parameters, model_of, workshop
 from mmringmo.swap.host import Host, examine
 from mmringmo.swap.optimiser import fit_optimiser
-from mmringmo.swap.proof import PASSES, Proof, Trial, same_failure
+from mmringmo.swap.proof import Proof, Trial, same_failure
 from mmringmo.swap.refusals import DoesNotFit, Refusal, brief
 from mmringmo.swap.scaling import fit_scaling
 from mmringmo.swap.text import changes, plain
@@ -30,14 +30,15 @@ class Swap:
     changes: list[str]
     notes: list[str]
     parameters: tuple[int, int]  # before and after
+    proved: list[str]  # the passes that ran: 'predict' and 'loss'
     unproved: dict[str, str]  # the passes that fail here with the old backbone too, and how
 
     def __str__(self) -> str:
         before, after = (f'{count / 1e6:.2f}M' for count in self.parameters)
         lines = [f'Wrote {self.path} ({self.wiring})', *(f'  {line}' for line in self.changes)]
         lines += [f'Parameters: {before} -> {after}', *self.notes]
-        if proved := [name for name in PASSES if name not in self.unproved]:
-            lines.append(f'Ran on synthetic data: {" and ".join(proved)}')
+        if self.proved:
+            lines.append(f'Ran on synthetic data: {" and ".join(self.proved)}')
         for name, error in self.unproved.items():
             lines.append(f'NOT PROVED: {name} fails here, as with the old backbone ({error})')
         return '\n'.join(lines)
@@ -67,12 +68,13 @@ def swap(
     if out.exists() and not overwrite:
         raise UserError(f'{out} exists: give another name, or --overwrite')
     encoder = _encoder(init, hf_branch)
+    scope = old.get('default_scope') or source.toolbox_of(config)
     try:
-        with workshop(old.get('default_scope')):
+        with workshop(scope):
             new, result = _swap(old, encoder, out)
     except Refusal as refusal:
         raise type(refusal)(f'{config} cannot take the encoder: {refusal}') from refusal
-    source.write(out, config, old, new)
+    source.write(out, config, old, new, scope)
     return result
 
 
@@ -110,15 +112,14 @@ def _swap(old: Part, encoder: Part, out: Path) -> tuple[Part, Swap]:
 
     wiring, trial, proof = _first_that_runs(old, new, host, encoder)
     new['model'] = trial.cfg['model']
-    if 'optimizer' in (new.get('optim_wrapper') or {}):
-        trial.optimiser()
     if (start := encoder['init_cfg']) and '://' not in start['checkpoint']:
         load_encoder(trial.holder.backbone, start['checkpoint'])
     if proof.idle:
         wrapper = new.get('model_wrapper_cfg') or new
         wrapper['find_unused_parameters'] = True
     parameters = (host.parameters, count_parameters(trial.model))
-    return new, Swap(out, wiring, list(changes(old, new)), notes, parameters, proof.errors)
+    changed = list(changes(old, new))
+    return new, Swap(out, wiring, changed, notes, parameters, proof.passed, proof.errors)
 
 
 def _start_afresh(cfg: Part, host: Host, out: Path) -> None:
@@ -133,20 +134,18 @@ def _start_afresh(cfg: Part, host: Host, out: Path) -> None:
 
 def _first_that_runs(old: Part, new: Part, host: Host, encoder: Part) -> tuple[str, Trial, Proof]:
     """A pass may fail only where, and as, it fails with the old backbone."""
-    failure = f"no way is known to give its heads the backbone's outputs, {host.features[0]}"
-    original = None
+    failure = 'its heads take tokens or vectors that the encoder does not give'
     for wiring, model in wirings(new['model'], host, encoder):
         try:
             trial = Trial({**new, 'model': model}, host)
-            trial.model.init_weights()
+            trial.start()
         except Exception as error:  # a model's code can raise anything
             failure = f'the model does not build around it ({brief(error)})'
             continue
         proof = trial.prove()
-        if proof.errors and original is None:
-            original = Trial(old, host).prove()
+        original = Trial(old, host).prove(proof.errors) if proof.errors else Proof()
         for name, error_text in proof.errors.items():
-            if original and not same_failure(error_text, original.errors.get(name)):
+            if not same_failure(error_text, original.errors.get(name)):
                 failure = f'the {name} pass fails with it ({error_text})'
                 break
         else:

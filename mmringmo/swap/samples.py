@@ -50,19 +50,23 @@ def _objects(steps: list[Part], size: Size) -> Any:
     from mmdet.structures.mask import BitmapMasks
 
     height, width = size
-    corners = torch.tensor([[width, height, 7 * width, 7 * height]]) / 8
+    corners = torch.tensor([[1, 1, 7, 7], [2, 3, 6, 7]]) * torch.tensor([width, height] * 2) / 8
     boxes = HorizontalBoxes(corners)
     kinds = [s.get('box_type') or s.get('box_type_mapping', {}).get('gt_bboxes') for s in steps]
     if (kind := [*filter(None, ['hbox', *kinds])][-1]) != 'hbox':
         boxes = boxes.convert_to(kind)
-    masks = BitmapMasks(_square(size).numpy(), height, width)
-    objects = InstanceData(bboxes=boxes, labels=torch.zeros(1, dtype=torch.long), masks=masks)
-    return DetDataSample(
+    objects = InstanceData(bboxes=boxes, labels=torch.zeros(2, dtype=torch.long))
+    loads = ' '.join(str(step.get('type')) for step in steps)
+    if 'Panoptic' in loads or any(step.get('with_mask') for step in steps):
+        objects.masks = BitmapMasks(_square(size).repeat(2, 1, 1).numpy(), height, width)
+    sample = DetDataSample(
         gt_instances=objects,
         ignored_instances=objects[:0],
         gt_sem_seg=PixelData(sem_seg=_square(size)),
-        proposals=InstanceData(bboxes=corners.clone(), scores=torch.ones(1)),
     )
+    if 'LoadProposals' in loads:
+        sample.proposals = InstanceData(bboxes=corners.clone(), scores=torch.ones(2))
+    return sample
 
 
 def _square(size: Size) -> torch.Tensor:

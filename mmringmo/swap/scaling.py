@@ -9,6 +9,7 @@ from mmringmo.swap.building import Part
 from mmringmo.swap.host import Host
 from mmringmo.swap.refusals import DoesNotFit
 
+CONVERSIONS = ('Normaliz', 'Rerange', '2RGB', 'ToRGB', '2Gray')  # parts of steps' names
 BGR_LOADERS = ('LoadImageFromFile', 'LoadImageFromNDArray')
 
 
@@ -20,11 +21,10 @@ def pipeline_steps(cfg: Part) -> list[Part]:
 def fit_scaling(cfg: Part, host: Host) -> list[str]:
     """Edit every preprocessor that is in use, or return why they stay as they are."""
     model = cfg['model']
-    found = [part.get('data_preprocessor') for part in nested_dicts(model)]
-    if 'data_preprocessor' not in model:
-        found.append(cfg.get('data_preprocessor'))
+    outer = model.get('data_preprocessor', cfg.get('data_preprocessor'))
+    found = (outer, host.holder(model).get('data_preprocessor'))
     # One that holds another only passes the images on.
-    preprocessors = [part for part in found if part and 'data_preprocessor' not in part]
+    preprocessors = [part.get('data_preprocessor', part) for part in found if part]
     reason = _not_bgr(pipeline_steps(cfg), host.bands)
     if reason or not preprocessors:
         return [
@@ -51,9 +51,9 @@ def _not_bgr(steps: list[Part], bands: int) -> str | None:
         return f'the images have {bands} band{"s" * (bands > 1)}'
     named = [(str(step.get('type')).rpartition('.')[2], step) for step in steps]
     for name, step in named:
-        # RandomCenterCropPad only orders the colour of its padding by `to_rgb`.
-        converts = step.get('to_rgb') and name != 'RandomCenterCropPad'
-        if converts or any(word in name for word in ('Normaliz', 'RGB', 'Gray')):
+        # In a step that pads, `to_rgb` only says how its `mean` colour is ordered.
+        converts = step.get('to_rgb') and 'mean' not in step
+        if converts or any(word in name for word in CONVERSIONS):
             return f'the pipeline has a {name} step'
     loaders = [step for name, step in named if name in BGR_LOADERS]
     if not loaders:

@@ -14,11 +14,16 @@ from mmringmo.swap.building import Part
 from mmringmo.swap.text import config_text, overrides, plain
 
 
+def toolbox_of(config: StrPath) -> str | None:
+    toolbox, marked, _ = str(config).partition('::')
+    return toolbox if marked and toolbox.isidentifier() else None
+
+
 def locate(config: StrPath) -> Path:
     """A file, or `TOOLBOX::PATH` among the configs that a toolbox ships."""
-    toolbox, marked, name = str(config).partition('::')
     path = Path(config)
-    if marked and toolbox.isidentifier():
+    if toolbox := toolbox_of(config):
+        name = str(config).removeprefix(f'{toolbox}::')
         if not (spec := find_spec(toolbox)) or not spec.origin:
             raise UserError(f'{config} needs {toolbox}, which is not installed')
         folder = Path(spec.origin).parent / '.mim' / 'configs'
@@ -45,18 +50,19 @@ def read(path: Path, out: Path | None = None) -> Part:
     return plain(cfg.to_dict())
 
 
-def write(out: Path, config: StrPath, old: Part, new: Part) -> None:
+def write(out: Path, config: StrPath, old: Part, new: Part, scope: str | None) -> None:
     """Write `new` as its differences from `config`, if the file then loads as `new`."""
     path = locate(config)
-    # `mmseg::` does not resolve on every release, so a stock config may need its full path.
+    # A stock config may need its full path: `mmseg::` does not resolve on every release, and
+    # `mmdet::` would move a classifier that mmdet ships into mmdet's scope.
     stock = [str(config), path.as_posix()]
     near = os.path.relpath(os.path.abspath(path), out.resolve().parent)
-    bases = [Path(near).as_posix()] if path == Path(config) else stock
+    bases = stock if toolbox_of(config) else [Path(near).as_posix()]
     with atomic(out) as partial:
         for base in bases:
             partial.write_text(config_text(base, overrides(old, new)), encoding='utf-8')
             try:
-                if _unscoped(read(partial)) == _unscoped(new):
+                if _unmarked(read(partial), scope) == _unmarked(new, scope):
                     return
                 problem = 'other values than were written'
             except (ImportError, UserError) as error:
@@ -64,9 +70,10 @@ def write(out: Path, config: StrPath, old: Part, new: Part) -> None:
         raise UserError(f'a config at {out} cannot inherit {config}: it gives {problem}')
 
 
-def _unscoped(cfg: Part) -> Part:
-    """Without the marks that a `TOOLBOX::` base leaves."""
+def _unmarked(cfg: Part, scope: str | None) -> Part:
+    """Without the marks of a `TOOLBOX::` base, where they only repeat the default scope."""
     cfg = plain(cfg)
     for part in nested_dicts(cfg):
-        part.pop('_scope_', None)
+        if '_scope_' in part and part['_scope_'] == scope:
+            del part['_scope_']
     return cfg

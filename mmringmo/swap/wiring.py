@@ -53,12 +53,13 @@ def _rewire(holder: Part, host: Host) -> bool:
         new = describe(outputs, host.side)
         if len(new) != len(old[i + 1]):
             return False
-    heads = [value for key, value in holder.items() if key.endswith('head')]
+    heads = [value for key, value in holder.items() if 'head' in key]
     tops = [head for value in heads for head in _as_list(value)]
     inner = [d for head in tops for d in nested_dicts(list(head.values())) if 'in_index' in d]
     refitted = [_refit(head, old[-1], new) for head in (*tops, *inner)]
     # A head with no width to set, such as one that takes logits, would accept the wrong one.
-    return any(refitted) or [f.channels for f in new] == [f.channels for f in old[-1]]
+    same = [f.channels for f in new] == [f.channels for f in old[-1]]
+    return same or any(refitted) or host.headless
 
 
 def _stages_for(old: list[Feature], kind: str | None) -> tuple[int, ...]:
@@ -95,6 +96,8 @@ def _refit(part: Part, old: list[Feature], new: list[Feature]) -> bool:
                 part[key], stated = widths[0], True
         elif key in ('dilation', 'dilations') and before.stride and after.stride:
             part[key] = _rescale(value, before.stride / after.stride)
+    if stated and part.get('num_convs') == 0 and 'channels' in part:  # nothing changes the width
+        part['channels'] = part['in_channels']
     return stated
 
 
@@ -119,17 +122,18 @@ def _adapt(holder: Part, host: Host) -> bool:
 def _classify_linearly(holder: Part, host: Host) -> bool:
     """Replace a neck and head that were made for the old backbone's tokens or logits."""
     head = holder.get('head') or {}
-    kept = {key: head[key] for key in ('loss', 'topk', 'cal_acc') if key in head}
+    kept = {key: head[key] for key in ('loss', 'topk', 'thr', 'cal_acc') if key in head}
+    labels = 'MultiLabel' if 'MultiLabel' in str(head.get('type')) else ''
     classes = head.get('num_classes', host.features[-1][-1].channels)
     holder['backbone']['out_indices'] = (len(STAGES) - 1,)
     holder['neck'] = dict(POOLING)
     holder['head'] = dict(
-        type='mmpretrain.LinearClsHead',
+        type=f'mmpretrain.{labels}LinearClsHead',
         num_classes=classes,
         in_channels=STAGES[-1].channels,
         **kept,
     )
-    return bool(head) and 'Multi' not in str(head.get('type'))  # several labels, or tasks
+    return bool(head) and 'task_heads' not in head
 
 
 def _as_list(value: Any) -> list[Part]:

@@ -3,6 +3,7 @@
 import argparse
 import collections
 import contextlib
+import ctypes
 import functools
 import gc
 import hashlib
@@ -29,9 +30,10 @@ from mmringmo.swap.proof import Trial
 
 TOOLBOXES = ('mmpretrain', 'mmdet', 'mmseg', 'mmrotate')
 REFUSALS = {DoesNotBuild: 'does not build', NotPlain: 'not plain', DoesNotFit: 'refused'}
-PLAIN = ('proved', 'predicts', 'unproved', 'refused', 'broken')
+PLAIN = ('proved', 'predict only', 'loss only', 'unproved', 'refused', 'broken')
 OUTCOMES = ('no model', 'does not build', 'not plain', *PLAIN)
 CPU_SECONDS, MEMORY, BLOCK = 240, 16 * 2**30, 2**14 + 1
+M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc
 cached_load = functools.cache(mmengine.config.utils.load)
 
 
@@ -84,9 +86,10 @@ def try_swap(name, out):
         result = swap(name, out, overwrite=True)
     except Refusal as refusal:
         return dict(outcome=REFUSALS[type(refusal)], why=str(refusal).partition('encoder: ')[2])
-    outcome = 'unproved' if 'predict' in result.unproved else 'predicts'
-    outcome = outcome if result.unproved else 'proved'
-    return dict(outcome=outcome, wiring=result.wiring, why=result.unproved, notes=result.notes)
+    partly = f'{result.proved[0]} only' if result.proved else 'unproved'
+    outcome = partly if result.unproved else 'proved'
+    details = dict(wiring=result.wiring, ran=result.proved, notes=result.notes)
+    return dict(outcome=outcome, why=result.unproved, **details)
 
 
 def take_step(name, out):
@@ -94,8 +97,7 @@ def take_step(name, out):
     old, cfg = source.read(source.locate(name)), source.read(out)
     with workshop(cfg.get('default_scope')):
         trial = Trial(cfg, examine(model_of(old)))
-        trial.model.init_weights()
-        optimiser = trial.optimiser()
+        optimiser = trial.start()
         stem = trial.holder.backbone.patch_embed.proj.weight
         watched = [stem] if stem.requires_grad else list(trial.model.parameters())
         before = [parameter.clone() for parameter in watched]
@@ -119,7 +121,7 @@ def visit(name, out, rows):
         return dict(outcome='same model')
     row = dict(model=digest, **try_swap(name, out))
     stepped = any(r.get('step') == 'taken' and family(r['name']) == family(name) for r in rows)
-    if out.exists() and 'loss' not in row['why'] and cfg.get('optim_wrapper') and not stepped:
+    if 'loss' in row.get('ran', ()) and cfg.get('optim_wrapper') and not stepped:
         try:
             take_step(name, out)
             row['step'] = 'taken'
@@ -135,6 +137,8 @@ def sweep(names, log, rows):
     signal.signal(signal.SIGPROF, hang)
     resource.setrlimit(resource.RLIMIT_DATA, (MEMORY, MEMORY))
     torch.set_flush_denormal(True)
+    for option, value in ((M_MMAP_MAX, 0), (M_TRIM_THRESHOLD, 2**31 - 1)):
+        ctypes.CDLL(None).mallopt(option, value)  # reuse freed memory: fresh pages are slow
     with tempfile.TemporaryDirectory() as folder, hurried(), log.open('a', buffering=1) as file:
         for number, name in enumerate(names):
             # This row stands if the process dies.
@@ -160,7 +164,7 @@ def report(rows):
         line = [counts[toolbox, outcome] for toolbox in TOOLBOXES]
         print(f'{outcome:16}', *(f'{count:10}' for count in (*line, sum(line))))
     plain = [row for row in rows if row['outcome'] in PLAIN]
-    ran = sum(row['outcome'] in ('proved', 'predicts') for row in plain)
+    ran = sum(bool(row.get('ran')) for row in plain)
     print(f'{ran} of {len(plain)} plain models run forward ({ran / max(len(plain), 1):.1%})')
     print(dict(collections.Counter(row['wiring'] for row in rows if 'wiring' in row)))
     swapped = {family(row['name']) for row in rows if 'wiring' in row}
