@@ -125,8 +125,7 @@ def test_hooks_that_a_config_chose_or_switched_off_stay_so():
 
 
 def test_each_config_builds_and_each_task_trains_in_a_fresh_process_with_one_toolbox(tmp_path):
-    # And beside transformers 5, which, like this one, lacks names that mmpretrain imports.
-    write(tmp_path / 'transformers/__init__.py', '')
+    # And beside transformers 5: its record alone makes mmpretrain import names that are not there.
     write(tmp_path / 'transformers-5.0.dist-info/METADATA', 'Name: transformers\nVersion: 5.0\n')
     configs = {}
     for name in INDEX:
