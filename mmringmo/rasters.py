@@ -47,13 +47,23 @@ def read_pixels(
 ) -> np.ndarray:
     """(H, W, C) pixels of `bands` (counted from 1; all by default). A palette gives its RGB."""
     if raster.colorinterp[0] == ColorInterp.palette:
-        colours = np.array([rgba[:3] for rgba in raster.colormap(1).values()], np.uint8)
-        return colours[raster.read(1, window=window)]
+        return np.ascontiguousarray(read_palette(raster, window)[..., :3])
     bands = list(bands or raster.indexes)
     height, width = (window.height, window.width) if window else raster.shape
     pixels = np.empty((int(height), int(width), len(bands)), raster.dtypes[bands[0] - 1])
     raster.read(bands, window=window, out=pixels.transpose(2, 0, 1))
     return pixels
+
+
+def read_palette(raster: rasterio.DatasetReader, window: Window | None = None) -> np.ndarray:
+    """(H, W, 4) RGBA of a palette image. Its nodata is transparent."""
+    indices = raster.read(1, window=window)
+    try:
+        colours = np.array(list(raster.colormap(1).values()), np.uint8)
+        colours[np.arange(len(colours)) == raster.nodata, 3] = 0
+        return colours[indices]
+    except (IndexError, ValueError) as error:
+        raise UserError(f'{raster.name} has values outside its palette: save it as RGB') from error
 
 
 def read_image(path: StrPath) -> np.ndarray:

@@ -142,7 +142,7 @@ def _sahi(cfg: Config, model: Any, path: Path, scene: Path, found: dict[str, Any
     )
     share = OVERLAP / TILE
     # By default it also runs the whole scene, shrunk, and joins boxes that lie within others.
-    options = dict(perform_standard_pred=False, postprocess_match_metric='IOU', verbose=0)
+    options: Any = dict(perform_standard_pred=False, postprocess_match_metric='IOU', verbose=0)
 
     def step() -> int:
         result = get_sliced_prediction(str(scene), detector, TILE, TILE, share, share, **options)

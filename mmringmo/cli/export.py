@@ -23,7 +23,7 @@ def run(args: argparse.Namespace) -> None:
     from mmringmo.deploy.export import export
 
     checks = export(**{name: value for name, value in vars(args).items() if name != 'run'}).export
-    print(f'Checked at other sizes and batches: within {checks["error"]:.1e} of PyTorch')
+    print(f'At other sizes and batches, the float graph is within {checks["error"]:.1e} of PyTorch')
     if int8 := checks.get('int8'):
         found = 'neither model finds an object, so agreement is unknown'
         if int8['compared']:

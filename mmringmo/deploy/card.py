@@ -1,9 +1,12 @@
 """What `predict` must know of a model besides its network: `model.json` of an exported folder."""
 
 import json
+import operator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
+
+import numpy as np
 
 from mmringmo.errors import UserError
 from mmringmo.files import write_json
@@ -35,6 +38,16 @@ class Card:
     def kind(self) -> Task:
         return TASKS[self.task]
 
+    def is_consistent(self) -> bool:
+        bands = self.bands
+        return bool(
+            self.kind.output
+            and np.shape(self.palette) == (len(self.classes), 3)
+            and len(bands.mean) == len(bands.std) == bands.count
+            and np.dtype(bands.dtype).kind in 'uif'
+            and 0 <= operator.index(self.overlap) < operator.index(self.tile)
+        )
+
     def save(self, folder: Path) -> None:
         write_json(folder / CARD, {'format_version': FORMAT_VERSION, **asdict(self)})
 
@@ -48,8 +61,8 @@ class Card:
             version = fields.pop('format_version')
             if version == FORMAT_VERSION:
                 card = cls(**fields | {'bands': Bands(**fields['bands'])})
-                if not card.kind.output or len(card.palette) != len(card.classes):
-                    raise ValueError('its task, classes and palette do not belong together')
+                if not card.is_consistent():
+                    raise ValueError('its entries do not belong together')
                 return card
         except (ValueError, TypeError, KeyError, AttributeError) as error:
             raise UserError(f'{path} is damaged ({error!r}): run `export` again') from error

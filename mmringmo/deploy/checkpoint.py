@@ -29,7 +29,7 @@ _TYPES = frozenset(
     ImageClassifier ClsDataPreprocessor GlobalAveragePooling LinearClsHead
     EncoderDecoder ChangeDetector MaskPreprocessor SegDataPreProcessor DiFormerHead FPNHead FCNHead
     ASPPHead DepthwiseSeparableASPPHead PSPHead UPerHead SegformerHead
-    DetectionPreprocessor DetDataPreprocessor FPN PAFPN CrossEntropyLoss nms nms_rotated soft_nms
+    DetectionPreprocessor DetDataPreprocessor FPN PAFPN nms nms_rotated soft_nms
     RepPointsDetector RepPointsHead FCOS FCOSHead RotatedFCOSHead DistanceAnglePointCoder
     PseudoAngleCoder RetinaNet RetinaHead ATSS ATSSHead AnchorGenerator DeltaXYWHBBoxCoder
     FasterRCNN RPNHead StandardRoIHead SingleRoIExtractor RoIAlign Shared2FCBBoxHead
@@ -44,6 +44,7 @@ _TRAINING_KEYS = (
     'sampler',
     'batch_aug',
 )
+_SCORINGS = [{'type': 'mmdet.CrossEntropyLoss', 'use_sigmoid': flag} for flag in (False, True)]
 _STEPS_WITHOUT_EFFECT = ('Load', 'Pack', 'ConvertBoxType')
 
 # For data that was not cut into tiles, and for checkpoints that do not record their images' size.
@@ -84,7 +85,7 @@ def _card(description: dict[str, Any]) -> Card:
         tile,
         chosen_bands=settings.get('bands'),
         source_bands=settings.get('source_bands', []),
-        model=_for_inference(description['model']),
+        model=_for_inference({**description['model']}),
         trained_on=description['trained_on'],
     )
     if task.output == 'mask':
@@ -99,14 +100,18 @@ def _card(description: dict[str, Any]) -> Card:
 
 def _for_inference(value: Any) -> Any:
     """Without what only training needs. Some of that names files, which would be opened."""
+    # `dict()` would turn a list of pairs into a config that the check of types never saw.
+    if isinstance(value, list) and ('type' in value or '_scope_' in value):
+        raise UserError(f'its model holds a config in the form of a list, {value}')
+    if isinstance(value, dict) and not all(map(str.isidentifier, value)):
+        raise UserError(f'its model holds keys that are no arguments, {list(value)}')
     if isinstance(value, list):
         return [_for_inference(item) for item in value]
     if not isinstance(value, dict):
         return value
     kept = {k: _for_inference(v) for k, v in value.items() if not k.startswith(_TRAINING_KEYS)}
     if value.get('loss_cls'):  # a detector's head takes the meaning of its scores from this
-        sigmoid = bool(value['loss_cls'].get('use_sigmoid'))
-        kept['loss_cls'] = {'type': 'mmdet.CrossEntropyLoss', 'use_sigmoid': sigmoid}
+        kept['loss_cls'] = dict(_SCORINGS[bool(value['loss_cls'].get('use_sigmoid'))])
     return kept
 
 
@@ -115,7 +120,7 @@ def _check_types(model: dict[str, Any], allow: Collection[str]) -> None:
         scope, _, bare = name.rpartition('.')
         return name in allow or (scope in _SCOPES and bare in _TYPES)
 
-    parts = list(nested_dicts(model))
+    parts = [part for part in nested_dicts(model) if part not in _SCORINGS]
     names = {str(part['type']) for part in parts if 'type' in part}
     unknown = sorted(name for name in names if not is_known(name))
     unknown += {str(part.get('_scope_') or '') for part in parts} - _SCOPES - set(allow)

@@ -1,10 +1,11 @@
 """`export`: a checkpoint as a folder that runs without torch."""
 
+import sys
 from collections.abc import Collection, Sequence
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-import torch
+import numpy as np
 from jinja2 import Template
 from safetensors.torch import save
 
@@ -13,7 +14,7 @@ from mmringmo.deploy import graph
 from mmringmo.deploy.card import CARD, GRAPH, WEIGHTS, Card
 from mmringmo.deploy.checkpoint import open_checkpoint
 from mmringmo.deploy.network import Network
-from mmringmo.deploy.onnx_runtime import INPUT, OnnxRuntime, feed
+from mmringmo.deploy.onnx_runtime import OnnxRuntime
 from mmringmo.deploy.quantise import quantise
 from mmringmo.deploy.samples import agreement, sample_tiles
 from mmringmo.errors import UserError
@@ -55,38 +56,53 @@ def export(
     with TemporaryDirectory(prefix=f'.{out.name}.unfinished-', dir=out.parent) as scratch:
         folder = Path(scratch, 'new')
         folder.mkdir()
-        example = torch.from_numpy(feed(graph.synthetic_pixels(card, graph.TRACED))[INPUT])
         try:
-            graph.save_graph(network, example, folder / GRAPH)
-            error = graph.check_graph(network, card, folder / GRAPH)
+            _write_graph(network, card, tiles, folder / GRAPH)
         except UserError as fault:
             raise UserError(f'{model} cannot be exported: {fault}') from fault
-        card.export = {'mmringmo_version': __version__, 'opset': graph.OPSET, 'error': error}
-        if tiles:
-            floats, size = OnnxRuntime(card, folder / GRAPH, 'cpu'), (folder / GRAPH).stat().st_size
-            quantise(folder / GRAPH, tiles)
-            graph.check_standard(folder / GRAPH)
-            card.export['int8'] = agreement(floats, OnnxRuntime(card, folder / GRAPH, 'cpu'), tiles)
-            card.export['int8']['size_ratio'] = round((folder / GRAPH).stat().st_size / size, 3)
         state = {key: value.contiguous() for key, value in network.model.state_dict().items()}
         (folder / WEIGHTS).write_bytes(save(state))
         write_text(folder / README, _model_card(card))
         card.save(folder)
         _check_free(out, overwrite)
-        if out.exists():
-            out.rename(Path(scratch, 'old'))
-        folder.rename(out)
+        old = Path(scratch, 'old')
+        try:
+            if out.exists():
+                out.rename(old)
+            folder.rename(out)
+        finally:
+            if old.exists() and not out.exists():
+                old.rename(out)
     return card
 
 
+def _write_graph(network: Network, card: Card, tiles: Sequence[np.ndarray], path: Path) -> None:
+    """Quantised if there are `tiles`. What its checks find goes into `card`."""
+    graph.save_graph(network, card, path)
+    error = graph.check_graph(network, card, path)
+    card.export = {'mmringmo_version': __version__, 'opset': graph.OPSET, 'error': error}
+    if tiles:
+        floats, size = OnnxRuntime(card, path, 'cpu'), path.stat().st_size
+        quantise(path, tiles)
+        graph.check_standard(path)
+        # Synthetic pixels lie outside its calibration, so they test only shapes and finite values.
+        graph.check_graph(network, card, path, tolerance=sys.float_info.max)
+        card.export['int8'] = {'size_ratio': round(path.stat().st_size / size, 3)}
+        card.export['int8'] |= agreement(floats, OnnxRuntime(card, path, 'cpu'), tiles)
+
+
 def _check_free(out: Path, overwrite: bool) -> None:
-    if not out.exists():
+    if not out.exists() or (out.is_dir() and not any(out.iterdir())):
         return
-    if out.is_file() or any(path.name not in FILES for path in out.iterdir()):
+    try:
+        Card.load(out)
+        is_export = all(path.name in FILES for path in out.iterdir())
+    except UserError:
+        is_export = False
+    if not is_export:
         raise UserError(f'{out} holds something else than an export: name a new or empty folder')
-    if any(out.iterdir()) and not (overwrite and (out / CARD).is_file()):
-        choice = ', or give --overwrite' * (out / CARD).is_file()
-        raise UserError(f'{out} is not empty: name another folder{choice}')
+    if not overwrite:
+        raise UserError(f'{out} holds an export: name another folder, or give --overwrite')
 
 
 def _check_exportable(model: StrPath, card: Card, network: Network) -> None:

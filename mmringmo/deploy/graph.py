@@ -37,29 +37,44 @@ def trace(module: torch.nn.Module, example: torch.Tensor, path: Path, **options:
         )
 
 
-def save_graph(network: Network, example: torch.Tensor, path: Path) -> None:
+def save_graph(network: Network, card: Card, path: Path) -> None:
     """Trace `network` into a graph of standard operators."""
+    example = torch.from_numpy(feed(synthetic_pixels(card, TRACED))[INPUT])
     axes = {name: _AXES[name] for name in (INPUT, *network.OUTPUTS)}
     try:
         trace(network, example, path, output_names=list(network.OUTPUTS), dynamic_axes=axes)
     except RuntimeError as error:
         raise UserError(f'it has no ONNX form ({str(error).splitlines()[0]})') from error
     model = onnx.load(path)
-    _share_weights(model.graph)
+    _merge_repeats(model.graph)
+    # Shape inference loses the number of classes, by which a graph is matched to its card.
+    scores = model.graph.output[-1]
+    axis = 2 if scores.name == 'scores' else 1
+    scores.type.tensor_type.shape.dim[axis].dim_value = len(card.classes)
     onnx.save(model, path)
     check_standard(path)
 
 
-def _share_weights(graph: onnx.GraphProto) -> None:
-    """The exporter passes a weight that is used again through Identity, which hides it from the
+def _merge_repeats(graph: onnx.GraphProto) -> None:
+    """Keep one of each node. Blocks repeat their constants and index arithmetic, which slows
+    every load, and a weight that is used again passes through Identity, which hides it from the
     quantiser."""
-    weights = {tensor.name for tensor in graph.initializer}
-    copies = [n for n in graph.node if n.op_type == 'Identity' and n.input[0] in weights]
-    original = {node.output[0]: node.input[0] for node in copies}
-    for node in copies:
-        graph.node.remove(node)
+    results, kept = {value.name for value in graph.output}, []
+    same: dict[str, str] = {}
+    first: dict[tuple[Any, ...], Any] = {}
     for node in graph.node:
-        node.input[:] = [original.get(name, name) for name in node.input]
+        node.input[:] = [same.get(name, name) for name in node.input]
+        attributes = (attribute.SerializeToString() for attribute in node.attribute)
+        key = (node.op_type, len(node.output), *node.input, *attributes)
+        earlier = node.input if node.op_type == 'Identity' else first.get(key)
+        if earlier and results.isdisjoint(node.output):
+            same |= zip(node.output, earlier, strict=True)
+        else:
+            first[key] = node.output
+            kept.append(node)
+    graph.CopyFrom(
+        onnx.helper.make_graph(kept, graph.name, graph.input, graph.output, graph.initializer)
+    )
 
 
 def check_standard(path: Path) -> None:
@@ -76,7 +91,7 @@ def synthetic_pixels(card: Card, shape: tuple[int, int, int]) -> np.ndarray:
     return ((0.8 * blocks + 0.4 * rng.normal(size=blocks.shape)) * std + mean).astype(np.float32)
 
 
-def check_graph(network: Network, card: Card, path: Path) -> float:
+def check_graph(network: Network, card: Card, path: Path, tolerance: float = TOLERANCE) -> float:
     """The largest error at sizes and batches that the graph was not traced at."""
     session, worst = open_session(path), 0.0
     for shape in CHECKED:
@@ -90,7 +105,7 @@ def check_graph(network: Network, card: Card, path: Path) -> float:
             raise UserError(f'its graph fails {where} ({error})') from error
         for name, have, want in zip(network.OUTPUTS, outputs, expected, strict=True):
             gap = _error(have, want, name == 'boxes' and card.kind.rotated)
-            if not gap <= TOLERANCE:
+            if not gap <= tolerance:
                 raise UserError(f"its graph's {name} differ from PyTorch's by {gap:.2g} {where}")
             worst = max(worst, gap)
     return worst

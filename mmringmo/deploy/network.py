@@ -71,6 +71,16 @@ class MaskNetwork(Network):
 
     OUTPUTS = ('logits',)
 
+    def __init__(self, model: Any, *args: Any) -> None:
+        from mmseg.models.utils import Upsample
+
+        super().__init__(model, *args)
+        for parent in model.modules():
+            for name, old in parent.named_children():
+                if isinstance(old, Upsample):  # it would freeze its size in a traced graph
+                    new = nn.Upsample(old.size, old.scale_factor, old.mode, old.align_corners)
+                    setattr(parent, name, new)
+
     def outputs(self, x: Tensor, size: list[Any], original: Any) -> tuple[Tensor, ...]:
         head = self.model.decode_head
         logits = head.forward(self.model.extract_feat(x)).float().contiguous()

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 
-from mmringmo.deploy.card import Card
+from mmringmo.deploy.card import CARD, Card
 from mmringmo.errors import UserError
 from mmringmo.evaluation.boxes import Detections, corners_of
 from mmringmo.evaluation.suppress import suppress
@@ -19,7 +19,9 @@ MAX_CANDIDATES = 20_000  # the boxes of one tile that go into NMS
 _CUDA, _CPU = 'CUDAExecutionProvider', 'CPUExecutionProvider'
 
 
-def open_session(graph: Path, on_gpu: bool = False) -> onnxruntime.InferenceSession:
+def open_session(
+    graph: Path, on_gpu: bool = False, int8: bool = False
+) -> onnxruntime.InferenceSession:
     options = onnxruntime.SessionOptions()
     options.log_severity_level = 3
     # By itself it counts the machine's cores, not those that this process may use.
@@ -27,6 +29,8 @@ def open_session(graph: Path, on_gpu: bool = False) -> onnxruntime.InferenceSess
     options.intra_op_num_threads = int(threads) if threads.isdecimal() else default_workers()
     # Between batches, the cores go to reading and writing.
     options.add_session_config_entry('session.force_spinning_stop', '1')
+    # GELU by tanh is quicker, and its error is far below that of 8 bits.
+    options.add_session_config_entry('optimization.enable_gelu_approximation', str(int(int8)))
     try:
         return onnxruntime.InferenceSession(graph, options, [_CUDA] * on_gpu + [_CPU])
     except Exception as error:  # its errors share no other base class
@@ -41,15 +45,19 @@ class OnnxRuntime:
         has_gpu = _CUDA in onnxruntime.get_available_providers()
         if device == 'cuda' and not has_gpu:
             raise UserError('--device cuda needs onnxruntime-gpu in place of onnxruntime')
-        on_gpu = device == 'cuda' if device else has_gpu and 'int8' not in card.export
-        self.card, self.session = card, open_session(graph, on_gpu)
+        int8 = 'int8' in card.export
+        on_gpu = device == 'cuda' if device else has_gpu and not int8
+        self.card, self.session = card, open_session(graph, on_gpu, int8)
         self.on_gpu = _CUDA in self.session.get_providers()
+        takes, gives = self.session.get_inputs()[0].shape[1], self.session.get_outputs()[-1].shape
+        if takes != card.kind.dates * card.bands.count or len(card.classes) not in gives:
+            raise UserError(f'{graph} has other bands or classes than its {CARD}: export it again')
 
     def __call__(self, pixels: np.ndarray, threshold: float = 0) -> Sequence[Any]:
         outputs = self.session.run(None, feed(pixels))
         if self.card.kind.output != 'boxes':
             return list(outputs[0])
-        return [self._select(*dense, threshold) for dense in zip(*outputs, strict=True)]
+        return [self._select(b, s, threshold) for b, s in zip(*outputs, strict=True)]
 
     def _select(self, boxes: np.ndarray, scores: np.ndarray, threshold: float) -> Detections:
         points, labels = np.nonzero(scores >= threshold)

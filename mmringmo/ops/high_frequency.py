@@ -28,7 +28,7 @@ def add_high_frequency(
         if kernel.takes(x):
             return kernel.AddHighFrequency.apply(low, x, conv1 * conv3, pool_weight, pool_bias)
     weights: tuple[Tensor | None, Tensor, Tensor, Tensor] = conv1, conv3, pool_weight, pool_bias
-    if depthwise and use_cpu_forms(fused, x):
+    if depthwise and (use_cpu_forms(fused, x) or torch.jit.is_tracing()):
         weights = None, conv1 * conv3, pool_weight, pool_bias
     if not needs_strips(fused, x):
         return low + _branch(x, *weights)  # (6)
@@ -43,10 +43,10 @@ def _branch(
     x: Tensor, conv1: Tensor | None, conv3: Tensor, pool_weight: Tensor, pool_bias: Tensor
 ) -> Tensor:
     """`conv1` is None once it has been multiplied into `conv3`."""
-    f1, f2 = x.permute(0, 3, 1, 2).chunk(2, 1)
+    f1, f2 = (half.permute(0, 3, 1, 2) for half in x.split(len(conv3), -1))
     f1 = _conv3x3(f1 if conv1 is None else _conv1x1(f1, conv1), conv3)  # (3)
     f2 = _conv1x1(F.max_pool2d(f2, 3, stride=1, padding=1), pool_weight, pool_bias)  # (4)
-    return torch.cat([f1, f2], 1).permute(0, 2, 3, 1)  # (5)
+    return torch.cat([f1.permute(0, 2, 3, 1), f2.permute(0, 2, 3, 1)], -1)  # (5)
 
 
 def _is_depthwise(weight: Tensor) -> bool:
@@ -56,6 +56,8 @@ def _is_depthwise(weight: Tensor) -> bool:
 def _conv1x1(x: Tensor, weight: Tensor, bias: Tensor | None = None) -> Tensor:
     if not _is_depthwise(weight):
         return F.conv2d(x, weight, bias)
+    if torch.jit.is_tracing():  # ONNX Runtime then keeps the pooled map in its own fast layout
+        return F.conv2d(x, weight, bias, groups=len(weight))
     scale = weight.view(-1, 1, 1).to(x.dtype)
     return x * scale if bias is None else torch.addcmul(bias.view_as(scale).to(x.dtype), x, scale)
 

@@ -11,7 +11,7 @@ from rasterio.windows import Window
 from mmringmo.errors import UserError
 from mmringmo.manifest import Bands
 from mmringmo.prepare.source import File
-from mmringmo.rasters import open_raster, read_pixels
+from mmringmo.rasters import open_raster, read_palette, read_pixels
 
 _RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 _PORTABLE = {'PNG': '.png', 'JPEG': '.jpg', 'GTiff': '.tif', 'BMP': '.bmp', 'WEBP': '.webp'}
@@ -26,10 +26,11 @@ class Header:
     count: int  # of the file's bands
     bands: tuple[int, ...]  # those to store, counted from 1
     alpha: int | None
-    nodata: float | None
+    nodata: tuple[float, ...]  # of each of `bands`, or none
     masked: bool  # whether the file holds a mask besides its bands
     palette: bool
     copy_as: str | None  # the suffix for a copy of the file, if that holds just `bands`
+    alpha_is_sure: bool = False
 
 
 def read_header(file: File, chosen: Sequence[int] | None = None) -> Header:
@@ -49,15 +50,19 @@ def read_header(file: File, chosen: Sequence[int] | None = None) -> Header:
         elif chosen and (len(bands), len(chosen), raster.dtypes[0]) != (1, 3, 'uint8'):
             raise UserError(f'{file} has no band {max(chosen)}: it has {len(roles)} (see --bands)')
         whole = bands == list(raster.indexes) and not palette
+        stored = [1] if palette else bands
+        if len(types := {raster.dtypes[band - 1] for band in stored}) > 1:
+            raise UserError(f'{file} has bands of {sorted(types)}: convert them to one type')
+        nodata = tuple(raster.nodatavals[band - 1] for band in stored)
         return Header(
             file,
             raster.width,
             raster.height,
-            'uint8' if palette else raster.dtypes[0],
+            'uint8' if palette else types.pop(),
             len(roles),
             tuple(bands),
             alpha,
-            None if palette else raster.nodata,
+            () if None in nodata else nodata,
             raster.mask_flag_enums[0] == [MaskFlags.per_dataset],
             palette,
             _PORTABLE.get(raster.driver) if whole else None,
@@ -84,28 +89,39 @@ def read_window(
 ) -> tuple[np.ndarray, np.ndarray | None]:
     """The pixels to store and, if there are any, where they are missing or masked out."""
     if header.palette:
-        return read_pixels(raster, window)[..., np.subtract(header.bands, 1)], None
-    pixels = read_pixels(raster, window, header.bands + ((header.alpha,) if header.alpha else ()))
-    gaps = []
+        rgba = read_palette(raster, window)
+        clear = rgba[..., 3] == 0
+        return rgba[..., np.subtract(header.bands, 1)], clear if clear.any() else None
+    pixels, gaps = read_pixels(raster, window, header.bands), []
     if header.alpha:
-        pixels, alpha = pixels[..., :-1], pixels[..., -1]
+        alpha = raster.read(header.alpha, window=window)
         gaps.append(alpha == 0)
-        # GDAL marks any fourth 8-bit band as alpha unless told otherwise, near-infrared too.
-        if raster.driver == 'GTiff' and np.mean((alpha > 0) & (alpha < alpha.max())) > 0.5:
-            colours = ','.join(map(str, header.bands))
-            raise UserError(
-                f'{header.file} marks band {header.alpha} as alpha, but it looks like data: pass '
-                f'--bands {colours},{header.alpha} to keep it, or --bands {colours} to drop it'
-            )
+        if not header.alpha_is_sure and looks_like_data(raster, alpha):
+            raise doubtful_alpha(header)
     if header.masked:
         gaps.append(raster.read_masks(1, window=window) == 0)
-    if header.nodata is not None:
-        gaps.append((pixels == header.nodata).all(axis=2))
+    is_nodata = [pixels[..., i] == value for i, value in enumerate(header.nodata)]
     if pixels.dtype.kind == 'f':
         # A float band's own gap is far from any value, so it must not reach the network either.
-        gaps.append((~np.isfinite(pixels) | (pixels == (header.nodata or np.nan))).any(axis=2))
+        gaps.append(~np.isfinite(pixels).all(axis=2))
+        gaps += [band for band, value in zip(is_nodata, header.nodata, strict=True) if value]
+    if is_nodata:
+        gaps.append(np.logical_and.reduce(is_nodata))
     missing = np.logical_or.reduce(gaps)
     return pixels, missing if missing.any() else None
+
+
+def looks_like_data(raster: DatasetReader, alpha: np.ndarray) -> bool:
+    """GDAL marks any fourth 8-bit band as alpha unless told otherwise, near-infrared too."""
+    return raster.driver == 'GTiff' and np.mean((alpha > 0) & (alpha < alpha.max())) > 0.5
+
+
+def doubtful_alpha(header: Header) -> UserError:
+    colours = ','.join(map(str, header.bands))
+    return UserError(
+        f'{header.file} marks band {header.alpha} as alpha, but it looks like data: pass '
+        f'--bands {colours},{header.alpha} to keep it, or --bands {colours} to drop it'
+    )
 
 
 def gap_value(bands: Bands) -> np.ndarray:

@@ -15,6 +15,7 @@ from mmringmo.prepare.folder import is_prepared
 IMAGES = ('.png', '.jpg', '.jpeg', '.tif', '.tiff', '.bmp', '.webp', '.jp2')
 OTHER_IMAGES = ('.gif', '.heic', '.ppm', '.pgm', '.img', '.ntf', '.ecw', '.sid', '.vrt', '.npy')
 ARCHIVES = ('.zip', '.rar', '.7z', '.tar', '.gz', '.tgz')
+RESULTS_MARK = '.mmringmo-results'  # in a folder that `predict` made: its pictures are no imagery
 
 
 @dataclass(frozen=True, order=True)
@@ -77,7 +78,7 @@ class Source:
 
 @contextmanager
 def open_source(root: Path) -> Iterator[Source]:
-    """List a folder, an archive or one image. Hidden files and prepared folders are left out."""
+    """List a folder, an archive or one image. Hidden files and our own outputs are left out."""
     if not root.exists():
         raise UserError(f'{root} does not exist: name the folder or zip archive with the data')
     loose = list(_walk(root, (), ())) if root.is_dir() else [_loose(root, ())]
@@ -134,7 +135,7 @@ def _walk(folder: Path, names: tuple[str, ...], above: tuple[Path, ...]) -> Iter
         path = Path(entry)
         if entry.is_file():
             yield _loose(path, names)
-        elif entry.is_dir() and not is_prepared(path):
+        elif entry.is_dir() and not is_prepared(path) and not (path / RESULTS_MARK).exists():
             yield from _walk(path, (*names, entry.name), (*above, real))
         elif not path.exists():
             raise UserError(f'{path} is a link to nothing: restore its target or remove it')

@@ -1,14 +1,23 @@
 """Whether a file's bands and values are those that a model was trained on."""
 
-from itertools import product
+from dataclasses import replace
+from itertools import chain, product
 from pathlib import Path
 
 import numpy as np
+from rasterio.enums import ColorInterp
 from rasterio.windows import Window
 
 from mmringmo.deploy.card import Card
 from mmringmo.errors import UserError
-from mmringmo.prepare.bands import Header, read_header, read_window
+from mmringmo.prepare.bands import (
+    Header,
+    doubtful_alpha,
+    looks_like_data,
+    read_header,
+    read_window,
+    windows,
+)
 from mmringmo.prepare.folder import is_prepared
 from mmringmo.prepare.source import File
 from mmringmo.rasters import open_raster
@@ -21,7 +30,7 @@ _SAMPLES, _SAMPLE_SIDE = 4, 128  # windows along each side, and their size
 
 def fitted_header(file: File, card: Card, options: Options) -> Header:
     """The header with the bands that go to the model. Anything ambiguous is a `UserError`."""
-    header = _with_bands(file, card, options)
+    header = _with_alpha(_with_bands(file, card, options), options)
     if not options.rescales:
         _check_range(header, card)
     return header
@@ -60,6 +69,27 @@ def _with_bands(file: File, card: Card, options: Options) -> Header:
     return header
 
 
+def _with_alpha(header: Header, options: Options) -> Header:
+    """Whichever bands are chosen, a true alpha band is the mask. That is decided once a file."""
+    with open_raster(header.file.raster_path) as raster:
+        if ColorInterp.alpha not in raster.colorinterp:
+            return header
+        band = raster.colorinterp.index(ColorInterp.alpha) + 1
+        places = _spread(header) if raster.driver == 'GTiff' else [Window(0, 0, 1, 1)]
+        alpha = np.concatenate([raster.read(band, window=window).ravel() for window in places])
+        is_data = looks_like_data(raster, alpha)
+    if is_data and header.alpha:
+        raise doubtful_alpha(header)
+    if band not in header.bands:
+        return header if is_data else replace(header, alpha=band, alpha_is_sure=True)
+    if not is_data and not options.bands:
+        raise UserError(
+            f'the model takes band {band} as data, but in {header.file} that is transparency: name '
+            'the right bands with --bands'
+        )
+    return header
+
+
 def _first(count: int, available: int) -> list[int]:
     return [min(band, available) for band in range(1, count + 1)]
 
@@ -88,16 +118,26 @@ def _check_range(header: Header, card: Card) -> None:
     )
 
 
-def _sample(header: Header) -> np.ndarray:
-    """The valid values in a few windows spread over the image."""
+def _spread(header: Header) -> list[Window]:
+    """A few small windows from all over the image."""
     width, height = min(header.width, _SAMPLE_SIDE), min(header.height, _SAMPLE_SIDE)
     ys, xs = (
         np.unique(np.linspace(0, spare, 2 * _SAMPLES + 1)[1::2].astype(int))
         for spare in (header.height - height, header.width - width)
     )
-    parts = []
+    return [Window(x, y, width, height) for y, x in product(ys, xs)]
+
+
+def _sample(header: Header) -> np.ndarray:
+    """The values in those windows or, if they are empty, in the first rows that are not. Zeros
+    are left out, since they often fill a scene's margins without being declared."""
+
+    def values(window: Window) -> np.ndarray:
+        pixels, missing = read_window(raster, header, window)
+        kept = pixels.any(2) if missing is None else pixels.any(2) & ~missing
+        return pixels[kept].ravel().astype(np.float64)
+
     with open_raster(header.file.raster_path) as raster:
-        for y, x in product(ys, xs):
-            pixels, missing = read_window(raster, header, Window(x, y, width, height))
-            parts.append((pixels if missing is None else pixels[~missing]).ravel())
-    return np.concatenate(parts).astype(np.float64)
+        spread = np.concatenate([values(window) for window in _spread(header)])
+        parts = chain([spread], map(values, windows(header, 0, header.height)))
+        return next((part for part in parts if part.size), spread)

@@ -1,5 +1,6 @@
 """Writing label rasters and vector files that a GIS opens."""
 
+import io
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -26,7 +27,7 @@ def writing(path: Path) -> Iterator[None]:
         yield
     except (RasterioError, CPLE_BaseError, OSError) as error:
         reason = error.__cause__ or error
-        raise UserError(f'{path} could not be written ({reason}): is the disk full?') from error
+        raise UserError(f'{path} could not be written ({reason})') from error
 
 
 def label_type(card: Card) -> np.dtype:
@@ -73,12 +74,13 @@ def save_vectors(
     """Polygons in `grid`'s map coordinates. GeoJSON gets them as longitude and latitude."""
     from pyogrio import errors, raw
 
-    driver = VECTOR_FORMATS[path.suffix[1:]]
+    # Given a path, pyogrio would take a `!` in it for an archive's separator.
+    driver, content = VECTOR_FORMATS[path.suffix[1:]], io.BytesIO()
     with warnings.catch_warnings():
         warnings.filterwarnings('ignore', "'crs' was not provided")
         try:
             raw.write(
-                str(path),
+                content,
                 shapely.to_wkb(shapes),
                 list(fields.values()),
                 list(fields),
@@ -92,6 +94,7 @@ def save_vectors(
             )
         except (errors.DataSourceError, errors.DataLayerError) as error:
             raise OSError(str(error)) from None
+    path.write_bytes(content.getbuffer())
 
 
 def class_fields(labels: Sequence[int] | np.ndarray, card: Card) -> dict[str, np.ndarray]:

@@ -44,7 +44,19 @@ class Grid:
         points = self.to_map(points)
         if self.crs != other.crs:
             points = np.transpose(warp.transform(self.crs, other.crs, *points.T))
+        if other.crs and other.crs.is_geographic:  # its longitudes may run past 180 degrees
+            middle = other.to_map(np.array([other.width, other.height]) / 2)[0]
+            points[:, 0] += 360 * np.round((middle - points[:, 0]) / 360)
         return _applied(~other.transform, points)
+
+    def has_longitudes(self) -> bool:
+        """Whether its corners can be given as longitude and latitude."""
+        corners = self.to_map(np.array([[0, 0], [self.width, self.height]]))
+        try:
+            places = np.transpose(warp.transform(self.crs, 'EPSG:4326', *corners.T))
+        except CPLE_BaseError:
+            return False
+        return bool((np.abs(places) <= (360.5, 90.5)).all())
 
     def cover_in(self, other: 'Grid', window: Window) -> Window | None:
         """The window of `other` that holds this one, or None if it has no part in it."""

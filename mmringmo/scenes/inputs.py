@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 from rasterio import DatasetReader
+from rasterio.env import get_gdal_config, set_gdal_config
 
 from mmringmo.deploy.card import Card
 from mmringmo.errors import UserError
@@ -18,12 +19,13 @@ from mmringmo.prepare.parallel import default_workers, run_all
 from mmringmo.prepare.source import IMAGES, File, open_source
 from mmringmo.rasters import open_raster
 from mmringmo.scenes.fit import fitted_header
-from mmringmo.scenes.grid import Grid, common_grid
+from mmringmo.scenes.grid import MAX_RESOLUTION_RATIO, Grid, common_grid
 from mmringmo.scenes.options import MAX_TILE, Options
 from mmringmo.tiling import Tile, tile_grid
 
 MAX_SIDE = 200_000
 MAX_CACHE = 4 * 2**30
+_BASE_CACHE = 32 * 2**20  # for checking and writing
 _SCENE = 2  # to a classifier, an image with a side this many times its own is a scene
 
 
@@ -33,6 +35,7 @@ class Scene:
 
     name: str  # of its results, below the output folder
     headers: list[Header]
+    parts: list[str]  # every file that is read, with sidecars and the sources of a VRT
     grid: Grid
     resampled: Grid | None  # that of the second date, if it has its own
     tile: int  # 0 for the whole image
@@ -44,9 +47,7 @@ class Scene:
 
 
 @contextmanager
-def open_scenes(
-    inputs: Sequence[StrPath], card: Card, options: Options, leave_out: Path | None = None
-) -> Iterator[list[Scene]]:
+def open_scenes(inputs: Sequence[StrPath], card: Card, options: Options) -> Iterator[list[Scene]]:
     """`inputs` has an image, a folder or a zip archive for each date."""
     if len(inputs) != card.kind.dates:
         wanted = 'the earlier and the later date' if card.kind.dates == 2 else 'one input'
@@ -58,35 +59,54 @@ def open_scenes(
     tile_grid(1, 1, tile, overlap)  # refuses an overlap that does not fit
 
     with ExitStack() as stack:
-        listings = [_images(Path(path), leave_out, stack) for path in inputs]
+        stack.enter_context(_gdal_cache(_BASE_CACHE))
+        listings = [_images(Path(path), stack) for path in inputs]
         dates = list(zip(*listings, strict=False)) if len(inputs) == 1 else _paired(*listings)
-        uses = Counter(files[0].id.casefold() for files in dates)
-        names = {
-            files: files[0].id + Path(files[0].location).suffix * (uses[files[0].id.casefold()] > 1)
-            for files in dates
-        }
-        check = partial(_scene, names, card, options, tile, overlap)
-        scenes = dict(run_all(check, dates, 'Checking', default_workers()))
-        yield [scenes[files] for files in dates]
+        check = partial(_scene, _names(dates), card, options, tile, overlap)
+        found = dict(run_all(check, dates, 'Checking', default_workers()))
+        scenes = [found[files] for files in dates]
+        types = {header.dtype: header.file for scene in scenes for header in scene.headers}
+        if options.rescales and len(types) > 1:
+            described = ' and '.join(f'{file} ({dtype})' for dtype, file in types.items())
+            raise UserError(f'one --scale cannot suit {described}: convert them to one type')
+        stack.enter_context(_gdal_cache(_BASE_CACHE + max(scene.cache for scene in scenes)))
+        yield scenes
 
 
-def _images(path: Path, leave_out: Path | None, stack: ExitStack) -> list[File]:
+@contextmanager
+def _gdal_cache(size: int) -> Iterator[None]:
+    """By itself GDAL keeps what it reads and writes, up to a twentieth of the machine's memory."""
+    before = get_gdal_config('GDAL_CACHEMAX')
+    set_gdal_config('GDAL_CACHEMAX', size)
+    try:
+        yield
+    finally:
+        set_gdal_config('GDAL_CACHEMAX', before)
+
+
+def _images(path: Path, stack: ExitStack) -> list[File]:
     if not path.exists():
         raise UserError(f'{path} does not exist: name an image, or a folder of images')
     source = stack.enter_context(open_source(path))
     if path.is_file() and path.suffix.lower() != '.zip':
         return source.files  # of any format that GDAL reads
-    files = source.find(*IMAGES)
-    if leave_out and leave_out.resolve() == path.resolve():
-        raise UserError(f'the results would be mixed with the images in {path}: give another --out')
-    if leave_out and path.resolve() in leave_out.resolve().parents:
-        inner = leave_out.resolve().relative_to(path.resolve()).parts
-        files = [file for file in files if file.folders[: len(inner)] != inner]
-    if not files:
+    if not (files := source.find(*IMAGES)):
         raise source.lacks('images')
     if any('..' in file.folders or '/' in file.folders for file in files):
         raise UserError(f'{path} has an archive with names that lead out of it: unpack that')
     return files
+
+
+def _names(dates: list[tuple[File, ...]]) -> dict[tuple[File, ...], str]:
+    """Namesakes keep their suffixes."""
+    uses, names = Counter(files[0].id.casefold() for files in dates), {}
+    owners: dict[str, File] = {}
+    for files in dates:
+        file = files[0]
+        names[files] = name = file.id + Path(file.location).suffix * (uses[file.id.casefold()] > 1)
+        if (other := owners.setdefault(name.casefold(), file)) != file:
+            raise UserError(f'the results of {file} and {other} would have one name: rename one')
+    return names
 
 
 def _paired(first: list[File], second: list[File]) -> list[tuple[File, ...]]:
@@ -110,41 +130,45 @@ def _scene(
     overlap: int,
     files: tuple[File, ...],
 ) -> Scene:
-    grids, caches = [], []
-    for file in files:
-        with open_raster(file.raster_path) as raster:
-            if not raster.count:
-                raise UserError(f'{file} holds no bands of its own: convert it to a GeoTIFF')
-            grids.append(Grid.of(raster))
-            caches.append(partial(_cache_bytes, raster.block_shapes[0], _pixel_bytes(raster)))
-        if max(grids[-1].width, grids[-1].height) > MAX_SIDE:
-            raise UserError(f'{file} has a side of more than {MAX_SIDE:,} px: cut it into parts')
-    try:
-        grid, differs = common_grid(*grids) if len(grids) == 2 else (grids[0], False)
-    except UserError as error:
-        raise UserError(f'{files[0]} and {files[1]} cannot be compared: {error}') from error
-    cache = caches[0](grids[0], tile)
-    if len(grids) == 2:  # on a grid of its own, a tile may cover more rows
-        cache += caches[1](grids[1], 5 * tile if differs else tile)
-    if cache > MAX_CACHE:
-        raise UserError(
-            f'{files[-1]} is stored in strips that would take {cache / 2**30:.0f} GiB to read by '
-            'tiles: convert it with `gdal_translate -of COG`'
-        )
+    with ExitStack() as stack:
+        rasters = [stack.enter_context(open_raster(file.raster_path)) for file in files]
+        grids = [_grid(file, raster) for file, raster in zip(files, rasters, strict=True)]
+        try:
+            grid, differs = common_grid(*grids) if len(grids) == 2 else (grids[0], False)
+        except UserError as error:
+            raise UserError(f'{files[0]} and {files[1]} cannot be compared: {error}') from error
+        # On a grid of its own, a tile covers more of the second date.
+        sides = (tile, (MAX_RESOLUTION_RATIO + 2) * tile if differs else tile)
+        cache = sum(map(_cache_bytes, files, rasters, sides))
+        parts = [name for raster in rasters for name in raster.files]
     headers = [fitted_header(file, card, options) for file in files]
     is_small = max(grid.width, grid.height) < _SCENE * card.tile
     if card.kind.output == 'classes' and is_small and not options.tile:
         tile = 0
-    return Scene(names[files], headers, grid, grids[1] if differs else None, tile, overlap, cache)
+    resampled = grids[1] if differs else None
+    return Scene(names[files], headers, parts, grid, resampled, tile, overlap, cache)
 
 
-def _pixel_bytes(raster: DatasetReader) -> int:
-    """With a byte for its mask. A type that numpy lacks is refused later."""
-    size = 8 if raster.dtypes[0].startswith('complex') else np.dtype(raster.dtypes[0]).itemsize
-    return raster.count * size + 1
+def _grid(file: File, raster: DatasetReader) -> Grid:
+    if not raster.count or any(dtype.startswith('complex') for dtype in raster.dtypes):
+        raise UserError(f'{file} holds no bands of real numbers: convert it to a plain GeoTIFF')
+    if max(raster.shape) > MAX_SIDE:
+        raise UserError(f'{file} has a side of more than {MAX_SIDE:,} px: cut it into parts')
+    if raster.transform.is_degenerate:
+        raise UserError(f'the pixels of {file} have no size on the map: mend its georeference')
+    return Grid.of(raster)
 
 
-def _cache_bytes(block: tuple[int, int], pixel: int, grid: Grid, tile: int) -> int:
-    """The blocks that one tile touches. In a file of strips, those are whole rows."""
-    rows, columns = block
-    return min(tile + 2 * rows, grid.height + rows) * min(tile + 2 * columns, grid.width) * pixel
+def _cache_bytes(file: File, raster: DatasetReader, side: int) -> int:
+    """The blocks that one tile touches, with their mask. Strips are whole rows, and so may be
+    the blocks of the files behind a VRT."""
+    (rows, columns), is_virtual = raster.block_shapes[0], raster.driver == 'VRT'
+    width = raster.width if is_virtual else min(side + 2 * columns, raster.width)
+    pixel = 1 + sum(np.dtype(dtype).itemsize for dtype in raster.dtypes)
+    size = min(side + 2 * rows, raster.height + rows) * width * pixel
+    if size > MAX_CACHE and not is_virtual:
+        raise UserError(
+            f'{file} is stored in strips that would take {size / 2**30:.0f} GiB to read by tiles: '
+            'convert it with `gdal_translate -of COG`'
+        )
+    return min(size, MAX_CACHE)

@@ -6,21 +6,20 @@ from contextlib import ExitStack, closing, contextmanager
 from pathlib import Path
 from typing import Any, TypeVar
 
-from rasterio.env import get_gdal_config, set_gdal_config
-
 from mmringmo.deploy.runtime import Runtime, open_model
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath
 from mmringmo.prepare.parallel import MAX_FAULTS, progress_bar
+from mmringmo.prepare.source import RESULTS_MARK
 from mmringmo.scenes.gis import writing
 from mmringmo.scenes.inputs import Scene, open_scenes
 from mmringmo.scenes.options import Options
 from mmringmo.scenes.reading import Piece, batches, read_pieces
 from mmringmo.scenes.results import GATHERERS, Gatherer, Result
 from mmringmo.scenes.table import TABLE, save_table
+from mmringmo.scenes.targets import check_targets, holds_only_results
 
 CPU_BATCH_PIXELS, GPU_BATCH_PIXELS = 512**2, 2048**2
-_WRITING_CACHE = 32 * 2**20
 Item = TypeVar('Item')
 
 
@@ -50,8 +49,8 @@ class Predictor:
         no result; the others are finished before the `UserError` that names it.
         """
         chosen, out = Options(**options), Path(out)
-        with open_scenes(inputs, self.card, chosen, leave_out=out) as scenes:
-            self._check_targets(scenes, chosen, out)
+        with open_scenes(inputs, self.card, chosen) as scenes:
+            check_targets(inputs, scenes, self.card, chosen, out)
             with closing(_Writer(self.runtime, chosen, out)) as writer:
                 self._run(scenes, chosen, writer)
         if rows := [row for result in writer.results for row in result.rows]:
@@ -62,20 +61,6 @@ class Predictor:
             raise UserError('\n'.join(writer.faults[:MAX_FAULTS] + [counts] * (len(scenes) > 1)))
         return writer.results
 
-    def _check_targets(self, scenes: Sequence[Scene], options: Options, out: Path) -> None:
-        kind = str(self.card.kind.output)
-        if out.exists() and not out.is_dir():
-            raise UserError(f'{out} is a file: give a folder as --out')
-        targets = [p for s in scenes for p in GATHERERS[kind].paths(s, options, out).values()]
-        existing = [path for path in targets + [out / TABLE] * (kind == 'classes') if path.exists()]
-        files = (header.file for scene in scenes for header in scene.headers if existing)
-        sources = {_identity(Path(file.location)) for file in files if not file.archive}
-        for path in existing:
-            if _identity(path) in sources:
-                raise UserError(f'a result would replace the input {path}: give another --out')
-        if existing and not options.overwrite:
-            raise UserError(f'{existing[0]} exists: give another --out, or --overwrite')
-
     def _run(self, scenes: Sequence[Scene], options: Options, writer: '_Writer') -> None:
         def read() -> Generator[Any, None, None]:
             pixels = GPU_BATCH_PIXELS if self.runtime.on_gpu else CPU_BATCH_PIXELS
@@ -84,7 +69,6 @@ class Predictor:
                 yield from batches(pieces, options.batch_size, pixels)
 
         with ExitStack() as stack:
-            stack.enter_context(_gdal_cache(max(scene.cache for scene in scenes) + _WRITING_CACHE))
             advance = stack.enter_context(
                 progress_bar('Predicting', sum(len(scene.tiles()) for scene in scenes))
             )
@@ -99,6 +83,7 @@ class _Writer:
 
     def __init__(self, runtime: Runtime, options: Options, out: Path) -> None:
         self.card, self.options, self.out = runtime.card, options, out
+        self.owns_folder = holds_only_results(out)
         self.gatherer: Gatherer | None = None
         self.results: list[Result] = []
         self.faults: list[str] = []
@@ -120,28 +105,13 @@ class _Writer:
         self.gatherer.add(piece, output)
         if piece.is_last:
             self.results.append(self.gatherer.finish())
+            if self.owns_folder:
+                (self.out / RESULTS_MARK).touch()
 
     def close(self) -> None:
         if self.gatherer:
             self.gatherer.close()
         self.gatherer = None
-
-
-def _identity(path: Path) -> tuple[int, int]:
-    """Equal for all names of a file, as on a disk that ignores case."""
-    status = path.stat()
-    return status.st_dev, status.st_ino
-
-
-@contextmanager
-def _gdal_cache(size: int) -> Iterator[None]:
-    """By itself GDAL keeps what it reads and writes, up to a twentieth of the machine's memory."""
-    before = get_gdal_config('GDAL_CACHEMAX')
-    set_gdal_config('GDAL_CACHEMAX', size)
-    try:
-        yield
-    finally:
-        set_gdal_config('GDAL_CACHEMAX', before)
 
 
 def _ahead(items: Generator[Item, None, None]) -> Generator[Item, None, None]:

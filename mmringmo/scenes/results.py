@@ -81,6 +81,10 @@ class Gatherer:
                 Path(f'{target}{sidecar}').unlink(missing_ok=True)
         if not self.has_data:
             self.result.summary = 'nothing but missing data'
+        grid = self.scene.grid
+        if self.options.vector in self.targets and not grid.is_on_earth:
+            units = "the image's own, not degrees" if grid.is_placed else 'pixels'
+            self.result.summary = f'{self.result.summary} (coordinates are {units})'.strip()
         return self.result
 
     def close(self) -> None:

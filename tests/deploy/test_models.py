@@ -200,6 +200,7 @@ def test_a_16_bit_sensor_from_prepare_to_export(count, bands, tmp_path):
     [
         dict(neck=dict(type='os.mkdir', path='ran')),
         dict(neck=dict(type='FPN', _scope_='this')),
+        dict(neck=dict(type='mmseg.CrossEntropyLoss', class_weight='weights.pkl')),
         dict(test_cfg=dict(nms=dict(type='__import__("os").mkdir("ran")'))),
     ],
 )
@@ -209,6 +210,22 @@ def test_a_checkpoint_builds_known_types_only(part, tmp_path, monkeypatch):
     with pytest.raises(UserError, match=r'shared\.pth .* --allow'):
         Predictor(path)
     assert os.listdir() == ['shared.pth']
+
+
+@pytest.mark.parametrize(
+    'pairs', [[['type', 'os.mkdir'], ['path', 'ran']], [{'type': 'BN', 'os.getcwd': 0}]]
+)
+def test_a_config_cannot_hide_in_a_list(pairs, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    for edit in (lambda d: d.update(model=pairs), lambda d: d['model'].update(neck=pairs)):
+        with pytest.raises(UserError, match=r'not a mapping|form of a list|no arguments'):
+            Predictor(edited('classify', tmp_path / 'shared.pth', edit))
+    assert os.listdir() == ['shared.pth']
+
+
+def test_the_light_change_head_exports(tmp_path):
+    path = trained(small_config('light_ringmo-lite_levir-cd', prepared('levir-cd'), tmp_path))
+    assert export(path, tmp_path / 'out').export['error'] < 1e-4
 
 
 def test_allow_admits_a_type_and_losses_open_no_files(tmp_path):
@@ -248,6 +265,9 @@ def test_only_an_export_is_replaced_and_only_when_asked(exported, tmp_path):
     (out / 'notes.txt').touch()
     with pytest.raises(UserError, match='something else'):
         export(path, out, overwrite=True)
+    (out / 'notes.txt').replace(out / 'model.json')
+    with pytest.raises(UserError, match='something else'):
+        export(path, out, overwrite=True)
 
 
 def test_an_export_starts_another_encoder(exported):
@@ -272,6 +292,16 @@ def test_a_damaged_export_gets_one_line(name, content, message, exported, tmp_pa
     assert main(['predict', str(out), 'a.png', '--out', str(tmp_path / 'out')]) == 1
     (line,) = capsys.readouterr().err.splitlines()
     assert message in line
+
+
+@pytest.mark.parametrize(
+    'entries', [dict(tile=0), dict(tile='9'), dict(classes=['a'], palette=[[0] * 3])]
+)
+def test_an_edited_card_is_refused(entries, exported, tmp_path):
+    card = shutil.copytree(exported('classify'), tmp_path / 'export') / 'model.json'
+    card.write_text(json.dumps(json.loads(card.read_text()) | entries))
+    with pytest.raises(UserError, match=r'model\.json'):
+        Predictor(card.parent)
 
 
 def test_the_guides_examples(tmp_path, monkeypatch):

@@ -6,6 +6,7 @@ import zipfile
 import numpy as np
 import pytest
 import rasterio
+from PIL import Image
 from rasterio import Affine, warp
 
 from mmringmo.errors import UserError
@@ -22,9 +23,9 @@ def test_a_folder_with_strays_twins_and_the_results_inside(tmp_path):
         write_raster(root / name, coloured(LABELS))
     (root / 'notes.txt').write_text('x')
     (root / '._a.tif').write_text('x')
-    for _ in range(2):
-        results = Known('segment').predict(root, out=root / 'out', overwrite=True)
-        names = sorted(result.files[0].relative_to(root / 'out').as_posix() for result in results)
+    for out in (root / 'out', root / 'out', tmp_path / 'elsewhere'):
+        results = Known('segment').predict(root, out=out, overwrite=True)
+        names = sorted(result.files[0].relative_to(out).as_posix() for result in results)
         assert names == ['a.PNG.tif', 'a.tif.tif', 'sub folder/a.b.tif']
     assert all((read_labels(result.files[0]) == LABELS).all() for result in results)
 
@@ -190,3 +191,80 @@ def test_real_geotiffs(name, message, remedy, real_data, tmp_path):
         values = (source.read(order).astype(np.float32) * remedy.get('scale', 1)).round()
         expected = np.where(source.read_masks(order).any(0), values.clip(0, 255).argmax(0), 255)
         assert (raster.read(1) == expected).all()
+
+
+def with_alpha(path, alpha):
+    pixels = np.dstack([coloured(LABELS), alpha.astype(np.uint8)])
+    return write_raster(path, pixels, photometric='rgb', alpha='yes')
+
+
+@pytest.mark.parametrize('options', [{}, dict(bands=[1, 2, 3])])
+def test_transparency_is_missing_data_whichever_bands_are_chosen(options, tmp_path):
+    feathered = np.broadcast_to((np.arange(120) * 6 - 60).clip(0, 255), LABELS.shape)
+    image = with_alpha(tmp_path / 'a.tif', feathered)
+    for card in ({}, dict(chosen_bands=[1, 2, 3], source_bands=[4])):
+        Known('segment', **card).predict(image, out=tmp_path / 'o', overwrite=True, **options)
+        assert (read_labels(tmp_path / 'o/a.tif') == np.where(feathered, LABELS, 255)).all()
+
+
+def test_alpha_and_near_infrared_are_not_mistaken_for_each_other(tmp_path):
+    model = Known('segment', chosen_bands=[4, 1, 2], source_bands=[4])
+    with pytest.raises(UserError, match='that is transparency'):
+        model.predict(with_alpha(tmp_path / 'a.tif', LABELS * 0 + 255), out=tmp_path / 'o')
+    infrared = with_alpha(tmp_path / 'b.tif', np.random.default_rng(0).integers(0, 39, (90, 120)))
+    model.predict(infrared, out=tmp_path / 'o')
+    assert model.batches[0][..., 0].max() == 38
+    with pytest.raises(UserError, match='looks like data'):
+        Known('segment').predict(infrared, out=tmp_path / 'p')
+    Known('segment').predict(infrared, out=tmp_path / 'p', bands=[1, 2, 3])
+    assert (read_labels(tmp_path / 'p/b.tif') == LABELS).all()
+
+
+@pytest.mark.parametrize('mode', ['P', 'RGB'])
+def test_a_transparent_colour_is_missing_data(mode, tmp_path):
+    picture = Image.fromarray(LABELS.astype(np.uint8))
+    picture.putpalette([255, 0, 0, 254, 255, 254, 255, 0, 255])
+    clear = {'P': 2, 'RGB': (255, 0, 255)}[mode]
+    picture.convert(mode).save(tmp_path / 'a.png', transparency=clear)
+    Known('segment').predict(tmp_path / 'a.png', out=tmp_path / 'o')
+    assert (read_labels(tmp_path / 'o/a.tif') == np.where(LABELS == 2, 255, LABELS)).all()
+
+
+def test_the_range_of_a_narrow_corridor_is_checked(tmp_path):
+    pixels = np.zeros((900, 1500, 3), np.float32)
+    pixels[400:, :20] = 0.2
+    with pytest.raises(UserError, match='--scale'):
+        Known('segment', TWELVE_BITS).predict(
+            write_raster(tmp_path / 'a.tif', pixels), out=tmp_path
+        )
+
+
+def test_one_scale_is_not_applied_to_two_types(tmp_path):
+    before = write_raster(tmp_path / 'a.tif', coloured(LABELS))
+    after = write_raster(tmp_path / 'b.tif', coloured(LABELS) * np.uint16(16))
+    with pytest.raises(UserError, match='convert them to one type'):
+        Known('change').predict(before, after, out=tmp_path / 'o', scale=1 / 16)
+
+
+def test_dates_are_aligned_across_the_antimeridian(tmp_path):
+    (x,), (y,) = warp.transform('EPSG:4326', 'EPSG:32660', [180], [50])
+    first = dict(crs='EPSG:32660', transform=Affine(30, 0, x - 1800, 0, -30, y + 1500))
+    second = dict(crs='EPSG:4326', transform=Affine(4e-4, 0, 179.94, 0, -4e-4, 50.06))
+    before = write_raster(tmp_path / 'a.tif', np.full((100, 120, 3), 9, np.uint8), **first)
+    after = write_raster(tmp_path / 'b.tif', np.full((300, 300, 3), 99, np.uint8), **second)
+    Known('change').predict(before, after, out=tmp_path / 'o')
+    assert (read_labels(tmp_path / 'o/a.tif') == 1).all()
+
+
+def test_geojson_needs_a_place_on_earth(tmp_path):
+    image = write_raster(tmp_path / 'a!b.tif', coloured(LABELS), **dict(UTM, crs='EPSG:4326'))
+    with pytest.raises(UserError, match='--vector gpkg'):
+        Known('detect').predict(image, out=tmp_path / 'o!')
+    assert Known('detect').predict(image, out=tmp_path / 'o!', vector='gpkg')[0].files[0].exists()
+
+
+def test_results_of_one_name_are_refused(tmp_path):
+    for name in ('a.png', 'a.tif', 'a.png.tif'):
+        write_raster(tmp_path / 'in' / name, coloured(LABELS))
+    with pytest.raises(UserError, match='would have one name'):
+        Known('segment').predict(tmp_path / 'in', out=tmp_path / 'o')

@@ -84,7 +84,7 @@ def test_a_map_is_a_cog_with_colours_names_and_nodata(tmp_path):
     picture = np.array(Image.open(tmp_path / 'out/a.png'))[:350]
     assert not picture[:, :250].any()
     assert (picture[:, 250:].argmax(2) == labels[::2, 500::2]).all()
-    assert sorted(path.name for path in (tmp_path / 'out').iterdir()) == ['a.png', 'a.tif']
+    assert sorted(path.name for path in (tmp_path / 'out').glob('[!.]*')) == ['a.png', 'a.tif']
 
 
 def test_polygons_cover_the_change_alone(tmp_path):

@@ -7,8 +7,10 @@ import tracemalloc
 
 import numpy as np
 import pytest
+import rasterio.shutil
 
 from mmringmo.errors import UserError
+from mmringmo.prepare.source import RESULTS_MARK
 from tests.support.scenes import UTM, Known, coloured, read_labels, write_raster
 
 NOISE = np.random.default_rng(0).integers(0, 3, (400, 300))
@@ -16,7 +18,8 @@ TASKS = ['segment', 'detect', 'classify']
 
 
 def files_in(folder):
-    return sorted(path.relative_to(folder).as_posix() for path in folder.rglob('*'))
+    paths = (path for path in folder.rglob('*') if path.name != RESULTS_MARK)
+    return sorted(path.relative_to(folder).as_posix() for path in paths)
 
 
 @pytest.mark.parametrize('suffix', ['tif', 'png', 'jpg'])
@@ -87,11 +90,12 @@ def test_a_write_that_fails_is_reported_and_leaves_nothing(limit, tmp_path):
 
 
 def test_an_input_is_never_replaced(tmp_path):
-    image = write_raster(tmp_path / 'a.tif', coloured(NOISE))
-    for source in (image, tmp_path):
-        with pytest.raises(UserError, match='give another --out'):
-            Known('segment').predict(source, out=tmp_path, overwrite=True)
-    assert files_in(tmp_path) == ['a.tif']
+    image = write_raster(tmp_path / '2020/a.tif', coloured(NOISE))
+    rasterio.shutil.copy(image, image.with_suffix('.vrt'), driver='VRT')
+    for source in (image, image.with_suffix('.vrt'), image.parent, tmp_path):
+        with pytest.raises(UserError, match=r'give another --out$'):
+            Known('segment').predict(source, out=image.parent, overwrite=True)
+    assert files_in(image.parent) == ['a.tif', 'a.vrt']
 
 
 def test_overviews_of_an_earlier_result_do_not_outlive_it(tmp_path):
