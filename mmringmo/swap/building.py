@@ -1,10 +1,7 @@
 """Building a model to look at it: on the CPU, quietly, and with no download."""
 
-import io
-import logging
-import warnings
 from collections.abc import Iterator
-from contextlib import contextmanager, redirect_stdout
+from contextlib import contextmanager
 from copy import deepcopy
 from typing import Any
 from unittest import mock
@@ -16,6 +13,7 @@ from mmengine.registry import MODELS, DefaultScope
 from torch import Tensor, nn
 
 from mmringmo.engine.data import nested_dicts
+from mmringmo.quiet import quietly
 
 Part = dict[str, Any]
 
@@ -23,20 +21,9 @@ Part = dict[str, Any]
 @contextmanager
 def workshop(scope: str | None) -> Iterator[None]:
     """The config's registry scope and a fixed seed, without the toolboxes' logs and warnings."""
-    muted = logging.root.manager.disable
-    logging.disable(logging.WARNING)
-    try:
-        with (
-            DefaultScope.overwrite_default_scope(scope),
-            torch.random.fork_rng(devices=[]),
-            warnings.catch_warnings(),
-            redirect_stdout(io.StringIO()),
-        ):
-            warnings.simplefilter('ignore')
-            torch.default_generator.manual_seed(0)
-            yield
-    finally:
-        logging.disable(muted)
+    with DefaultScope.overwrite_default_scope(scope), torch.random.fork_rng(devices=[]), quietly():
+        torch.default_generator.manual_seed(0)
+        yield
 
 
 def model_of(cfg: Config | Part) -> Part:

@@ -59,7 +59,8 @@ def examine(model: Part) -> Host:
         raise DoesNotBuild(f'it does not build with its own backbone ({brief(error)})') from error
     holder = holder_module(built)
     backbone = holder.get_submodule('backbone')
-    trained = sum(p.numel() for p in holder.train().backbone.parameters() if p.requires_grad)
+    holder.train()  # some backbones freeze their stages only then
+    trained = sum(p.numel() for p in backbone.parameters() if p.requires_grad)
     images, outputs = _run_plain(backbone, _band_guesses(model, path))
     side = images.shape[-1]
     features = [describe(outputs, side)]

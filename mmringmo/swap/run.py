@@ -10,7 +10,7 @@ from mmringmo.environment import configs_dir
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath
 from mmringmo.swap import source
-from mmringmo.swap.building import Part, count_parameters, model_of, workshop
+from mmringmo.swap.building import Part, count_parameters, model_of, sketch, workshop
 from mmringmo.swap.host import Host, examine
 from mmringmo.swap.optimiser import fit_optimiser
 from mmringmo.swap.proof import Proof, Trial, same_failure
@@ -117,7 +117,7 @@ def _swap(old: Part, encoder: Part, out: Path) -> tuple[Part, Swap]:
     if proof.idle:
         wrapper = new.get('model_wrapper_cfg') or new
         wrapper['find_unused_parameters'] = True
-    parameters = (host.parameters, count_parameters(trial.model))
+    parameters = (host.parameters, count_parameters(sketch(model_of(new))))
     changed = list(changes(old, new))
     return new, Swap(out, wiring, changed, notes, parameters, proof.passed, proof.errors)
 

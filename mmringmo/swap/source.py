@@ -1,6 +1,7 @@
 """Finding the config to swap, and inheriting it."""
 
 import os
+from collections.abc import Iterable
 from importlib.util import find_spec
 from pathlib import Path
 
@@ -56,13 +57,15 @@ def write(out: Path, config: StrPath, old: Part, new: Part, scope: str | None) -
     # A stock config may need its full path: `mmseg::` does not resolve on every release, and
     # `mmdet::` would move a classifier that mmdet ships into mmdet's scope.
     stock = [str(config), path.as_posix()]
-    near = os.path.relpath(os.path.abspath(path), out.resolve().parent)
+    near = os.path.relpath(os.path.abspath(path), os.path.abspath(out.parent))
     bases = stock if toolbox_of(config) else [Path(near).as_posix()]
+    entries = overrides(old, new)
+    wanted = _unmarked(new, entries, scope)
     with atomic(out) as partial:
         for base in bases:
-            partial.write_text(config_text(base, overrides(old, new)), encoding='utf-8')
+            partial.write_text(config_text(base, entries), encoding='utf-8')
             try:
-                if _unmarked(read(partial), scope) == _unmarked(new, scope):
+                if _unmarked(read(partial), entries, scope) == wanted:
                     return
                 problem = 'other values than were written'
             except (ImportError, UserError) as error:
@@ -70,9 +73,9 @@ def write(out: Path, config: StrPath, old: Part, new: Part, scope: str | None) -
         raise UserError(f'a config at {out} cannot inherit {config}: it gives {problem}')
 
 
-def _unmarked(cfg: Part, scope: str | None) -> Part:
-    """Without the marks of a `TOOLBOX::` base, where they only repeat the default scope."""
-    cfg = plain(cfg)
+def _unmarked(cfg: Part, keys: Iterable[str], scope: str | None) -> Part:
+    """Those entries, less the marks of a `TOOLBOX::` base that only repeat the default scope."""
+    cfg = {key: plain(cfg.get(key)) for key in keys}
     for part in nested_dicts(cfg):
         if '_scope_' in part and part['_scope_'] == scope:
             del part['_scope_']

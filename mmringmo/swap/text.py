@@ -25,7 +25,7 @@ def overrides(old: Part, new: Part) -> Part:
     changed = {}
     for key, value in new.items():
         before = old.get(key, _ABSENT)
-        if before == value:
+        if before is value or before == value:
             continue
         if isinstance(value, dict) and before is not _ABSENT:
             merges = isinstance(before, dict) and before.keys() <= value.keys()
@@ -42,7 +42,7 @@ def config_text(base: str, entries: Part) -> str:
 
 def changes(old: Any, new: Any, path: str = '') -> Iterator[str]:
     """One line for each entry that differs. A part of another type is one change."""
-    if old == new:
+    if old is new or old == new:
         return
     if isinstance(old, dict) and isinstance(new, dict) and old.get('type') == new.get('type'):
         for key in {**old, **new}:
