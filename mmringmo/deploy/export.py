@@ -17,6 +17,7 @@ from mmringmo.deploy.network import Network
 from mmringmo.deploy.onnx_runtime import OnnxRuntime
 from mmringmo.deploy.quantise import quantise
 from mmringmo.deploy.samples import agreement, sample_tiles
+from mmringmo.deploy.smooth import smoothed
 from mmringmo.errors import UserError
 from mmringmo.files import StrPath, write_text
 from mmringmo.scenes.options import Options
@@ -78,7 +79,7 @@ def export(
 
 def _write_graph(network: Network, card: Card, tiles: Sequence[np.ndarray], path: Path) -> None:
     """Quantised if there are `tiles`. What its checks find goes into `card`."""
-    graph.save_graph(network, card, path)
+    graph.save_graph(smoothed(network, tiles) if tiles else network, card, path)
     error = graph.check_graph(network, card, path)
     card.export = {'mmringmo_version': __version__, 'opset': graph.OPSET, 'error': error}
     if tiles:

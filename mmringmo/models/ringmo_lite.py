@@ -152,10 +152,10 @@ class RingMoLite(BaseModule):
         for stage in self.stages:
             x = stage(x)
             maps.append(x)
-        norms = [getattr(self, f'norm{i}') for i in self.out_indices]
-        outputs = [norm(maps[i]) for norm, i in zip(norms, self.out_indices, strict=True)]
-        if self.training and len(norms) > 1 and is_distributed():
+        outputs = [getattr(self, f'norm{i}')(maps[i]) for i in self.out_indices]
+        if self.training and len(outputs) > 1 and is_distributed():
             # A neck may skip a map, and distributed training refuses a norm without a gradient.
+            norms = [getattr(self, f'norm{i}') for i in self.out_indices]
             zero = 0 * sum(norm.weight[0] + norm.bias[0] for norm in norms)
             outputs = [output + zero for output in outputs]
         return tuple(output.permute(0, 3, 1, 2).contiguous() for output in outputs)

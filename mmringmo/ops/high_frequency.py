@@ -43,7 +43,7 @@ def _branch(
     x: Tensor, conv1: Tensor | None, conv3: Tensor, pool_weight: Tensor, pool_bias: Tensor
 ) -> Tensor:
     """`conv1` is None once it has been multiplied into `conv3`."""
-    f1, f2 = (half.permute(0, 3, 1, 2) for half in x.split(len(conv3), -1))
+    f1, f2 = [half.permute(0, 3, 1, 2) for half in x.split(len(conv3), -1)]
     f1 = _conv3x3(f1 if conv1 is None else _conv1x1(f1, conv1), conv3)  # (3)
     f2 = _conv1x1(F.max_pool2d(f2, 3, stride=1, padding=1), pool_weight, pool_bias)  # (4)
     return torch.cat([f1.permute(0, 2, 3, 1), f2.permute(0, 2, 3, 1)], -1)  # (5)
