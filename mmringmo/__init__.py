@@ -4,7 +4,7 @@ from importlib import import_module
 
 from mmringmo.errors import missing_stack
 
-__version__ = '0.1.0'
+__version__ = '0.2.0'
 
 # Imported on first use, so that the command line starts without torch.
 _PUBLIC = {

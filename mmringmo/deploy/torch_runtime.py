@@ -1,5 +1,6 @@
 """Running a checkpoint's network in PyTorch."""
 
+import warnings
 from collections.abc import Sequence
 from typing import Any
 
@@ -13,6 +14,8 @@ from mmringmo.engine.options import PRECISIONS
 from mmringmo.engine.precision import has_native_bf16
 from mmringmo.errors import UserError
 from mmringmo.evaluation.boxes import Detections, corners_of
+
+warnings.filterwarnings('ignore', 'torch.meshgrid: in an upcoming')  # from mmdet's points
 
 
 class TorchRuntime:
