@@ -43,6 +43,8 @@ def build(part: Part | list[Part]) -> nn.Module:
                 entry[key] = False if isinstance(value, bool) else None
             elif key == 'init_cfg' and any('checkpoint' in d for d in nested_dicts(value)):
                 entry[key] = None
+            elif key == 'type' and value == 'MMSyncBN':  # it cannot be made outside a process group
+                entry[key] = 'BN'
     # Some parts fetch a tokenizer or a teacher by themselves, as they are made.
     with mock.patch('socket.getaddrinfo', side_effect=OSError('swap downloads nothing')):
         return revert_sync_batchnorm(MODELS.build(copy))

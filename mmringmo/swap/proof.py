@@ -1,7 +1,6 @@
 """Running a config's model as the runner would: a prediction, and a loss, for which alone
 auxiliary heads run."""
 
-import re
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
@@ -37,6 +36,9 @@ class Trial:
 
     def __init__(self, cfg: Part, host: Host) -> None:
         self.cfg, self.host, self.sizes = cfg, host, [SMALL, LARGE]
+        for step in pipeline_steps(cfg) if host.kind == 'classifier' else ():
+            if isinstance(step.get('scale'), tuple):  # its pooling may have a fixed size
+                self.sizes[1] = step['scale'][::-1]
         model = model_of(cfg)
         for part in nested_dicts(model):
             if preprocessor := part.get('data_preprocessor'):
@@ -49,15 +51,19 @@ class Trial:
                 for key, limit in LIMITS.items():
                     if isinstance(settings.get(key), int):
                         settings[key] = limit
+            if 'num_proposals' in part:  # QueryInst keeps one box for each
+                part['num_proposals'] = LIMITS['max_per_img']
         if 'num_queries' in host.holder(model):
             host.holder(model)['num_queries'] = QUERIES
-        MessageHub.get_current_instance().update_info('iter', 0)  # some losses warm up
+        # Some losses warm up.
+        MessageHub.get_current_instance().update_info_dict(dict(iter=0, epoch=0))
         self.model: Any = build(model)
         self.holder = holder_module(self.model)
         self.labelled = host.kind is not None and not host.headless
 
     def prove(self, passes: Iterable[str] = ('predict', 'loss')) -> Proof:
-        """Some heads need a large image, so a pass that fails is tried again on one."""
+        """A pass that fails is tried again on a large image, which some heads need, and with
+        weaker features, as random ones can throw a box off the image."""
         proof = Proof()
         for name in passes if self.labelled else ('predict',):
             for size in self.sizes:
@@ -70,6 +76,9 @@ class Trial:
                     proof.errors[name] = brief(error)
                     if NO_KERNEL in str(error) or isinstance(error, AttributeError | KeyError):
                         break
+                    for parameter in self.holder.parameters():
+                        if parameter.ndim == 1:  # norms and biases
+                            parameter.data *= 0.1
                 else:
                     proof.errors.pop(name, None)
                     proof.passed.append(name)
@@ -105,11 +114,6 @@ class Trial:
         elif isinstance(data['inputs'], list) and not training:  # the views of each image
             data['inputs'] = data['inputs'][0]
         return self.holder(data['inputs'], data['data_samples'], mode=mode)
-
-
-def same_failure(first: str | None, second: str | None) -> bool:
-    """Whether two errors differ in their numbers at most."""
-    return re.sub(r'\d+', '', first or '') == re.sub(r'\d+', '', second or '')
 
 
 def _stacked(data: Part) -> Part:

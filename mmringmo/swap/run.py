@@ -13,7 +13,7 @@ from mmringmo.swap import source
 from mmringmo.swap.building import Part, count_parameters, model_of, sketch, workshop
 from mmringmo.swap.host import Host, examine
 from mmringmo.swap.optimiser import fit_optimiser
-from mmringmo.swap.proof import Proof, Trial, same_failure
+from mmringmo.swap.proof import Proof, Trial
 from mmringmo.swap.refusals import DoesNotFit, Refusal, brief
 from mmringmo.swap.scaling import fit_scaling
 from mmringmo.swap.text import changes, plain
@@ -145,7 +145,7 @@ def _first_that_runs(old: Part, new: Part, host: Host, encoder: Part) -> tuple[s
         proof = trial.prove()
         original = Trial(old, host).prove(proof.errors) if proof.errors else Proof()
         for name, error_text in proof.errors.items():
-            if not same_failure(error_text, original.errors.get(name)):
+            if error_text != original.errors.get(name):
                 failure = f'the {name} pass fails with it ({error_text})'
                 break
         else:

@@ -25,7 +25,10 @@ def batch(host: Host, steps: list[Part], size: Size, count: int) -> Part:
     if host.kind is None:
         return dict(inputs=images(), data_samples=None)
     label = {'detector': _objects, 'segmentor': _pixels, 'classifier': _classes}[host.kind]
-    samples = [label(steps, size) for _ in range(count)]
+    if any(step.get('type') == 'PackReIDInputs' for step in steps):
+        samples = [_identity(number) for number in range(count)]
+    else:
+        samples = [label(steps, size) for _ in range(count)]
     shapes = dict.fromkeys(('ori_shape', 'img_shape', 'pad_shape', 'batch_input_shape'), size)
     for sample in samples:
         sample.set_metainfo(dict(**shapes, scale_factor=(1.0, 1.0), border=np.zeros(4, np.float32)))
@@ -36,6 +39,12 @@ def _classes(steps: list[Part], size: Size) -> Any:
     from mmpretrain.structures import DataSample
 
     return DataSample().set_gt_label(0)
+
+
+def _identity(number: int) -> Any:
+    from mmdet.structures import ReIDDataSample
+
+    return ReIDDataSample().set_gt_label(number)
 
 
 def _pixels(steps: list[Part], size: Size) -> Any:
