@@ -37,8 +37,7 @@ class Swap:
         before, after = (f'{count / 1e6:.2f}M' for count in self.parameters)
         lines = [f'Wrote {self.path} ({self.wiring})', *(f'  {line}' for line in self.changes)]
         lines += [f'Parameters: {before} -> {after}', *self.notes]
-        if self.proved:
-            lines.append(f'Ran on synthetic data: {" and ".join(self.proved)}')
+        lines.append(f'Ran on synthetic data: {" and ".join(self.proved)}')
         for name, error in self.unproved.items():
             lines.append(f'NOT PROVED: {name} fails here, as with the old backbone ({error})')
         return '\n'.join(lines)
@@ -133,7 +132,7 @@ def _start_afresh(cfg: Part, host: Host, out: Path) -> None:
 
 
 def _first_that_runs(old: Part, new: Part, host: Host, encoder: Part) -> tuple[str, Trial, Proof]:
-    """A pass may fail only where, and as, it fails with the old backbone."""
+    """One pass must run. The other may fail only as it does with the old backbone."""
     failure = 'its heads take tokens or vectors that the encoder does not give'
     for wiring, model in wirings(new['model'], host, encoder):
         try:
@@ -149,5 +148,10 @@ def _first_that_runs(old: Part, new: Part, host: Host, encoder: Part) -> tuple[s
                 failure = f'the {name} pass fails with it ({error_text})'
                 break
         else:
+            if not proof.passed:
+                raise DoesNotFit(
+                    f'nothing can be proved, as no pass runs here with the old backbone either '
+                    f'({next(iter(proof.errors.values()))}): change it by hand'
+                )
             return wiring, trial, proof
     raise DoesNotFit(failure)

@@ -30,7 +30,7 @@ from mmringmo.swap.proof import Trial
 
 TOOLBOXES = ('mmpretrain', 'mmdet', 'mmseg', 'mmrotate')
 REFUSALS = {DoesNotBuild: 'does not build', NotPlain: 'not plain', DoesNotFit: 'refused'}
-PLAIN = ('proved', 'predict only', 'loss only', 'unproved', 'refused', 'broken')
+PLAIN = ('proved', 'predict only', 'loss only', 'refused', 'broken')
 OUTCOMES = ('no model', 'does not build', 'not plain', *PLAIN)
 CPU_SECONDS, MEMORY, BLOCK = 240, 16 * 2**30, 2**14 + 1
 M_TRIM_THRESHOLD, M_MMAP_MAX = -1, -4  # of glibc
@@ -86,8 +86,7 @@ def try_swap(name, out):
         result = swap(name, out, overwrite=True)
     except Refusal as refusal:
         return dict(outcome=REFUSALS[type(refusal)], why=str(refusal).partition('encoder: ')[2])
-    partly = f'{result.proved[0]} only' if result.proved else 'unproved'
-    outcome = partly if result.unproved else 'proved'
+    outcome = f'{result.proved[0]} only' if result.unproved else 'proved'
     details = dict(wiring=result.wiring, ran=result.proved, notes=result.notes)
     return dict(outcome=outcome, why=result.unproved, **details)
 
