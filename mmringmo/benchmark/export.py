@@ -21,7 +21,8 @@ from mmringmo.quiet import quietly
 from mmringmo.rasters import write_tiff
 
 SIDES = (224, 512)
-TOLERANCES = {False: 0.01, True: 0.3}  # by whether it is INT8, against PyTorch in fp32
+# Against PyTorch in fp32. Without VNNI, timm's 8-bit weights overflow and err by about 0.3.
+FLOAT, OUR_INT8, TIMM_INT8 = 0.01, 0.15, 0.6
 
 
 def cases(settings: Settings, device: torch.device, scratch: Path) -> Iterator[Case]:
@@ -50,7 +51,7 @@ def _ours(path: Path, side: int, int8: bool) -> Trial:
     step = partial(open_model(folder, 'cpu'), pixels[None])
     logits = (np.log(out[0]) for out in (step(), open_model(path, 'cpu')(pixels[None])))
     have, want = ([torch.from_numpy(values - values.mean())] for values in logits)
-    return Trial(step, checked_error(have, want, TOLERANCES[int8]), calls=5)
+    return Trial(step, checked_error(have, want, OUR_INT8 if int8 else FLOAT), calls=5)
 
 
 def _stock(side: int) -> Trial:
@@ -69,5 +70,5 @@ def _timm(scratch: Path, side: int, int8: bool) -> Trial:
         with quietly():
             quantize_dynamic(path, path, ['MatMul'])
     step = partial(open_session(path).run, None, {INPUT: x.numpy()})
-    error = checked_error([torch.from_numpy(step()[0])], [model(x).detach()], TOLERANCES[int8])
-    return Trial(step, error, calls=5)
+    have, want = [torch.from_numpy(step()[0])], [model(x).detach()]
+    return Trial(step, checked_error(have, want, TIMM_INT8 if int8 else FLOAT), calls=5)

@@ -1,7 +1,6 @@
 """The predict part: from a scene's file to its result's, beside mmseg's sliding window and SAHI."""
 
 import math
-import time
 from collections.abc import Callable, Iterator
 from copy import deepcopy
 from functools import partial
@@ -19,9 +18,11 @@ from mmringmo.benchmark.measure import Case, Contender, Trial, WrongResult
 from mmringmo.benchmark.scenes import mosaic
 from mmringmo.benchmark.settings import Settings
 from mmringmo.deploy.export import export
-from mmringmo.deploy.runtime import open_model
+from mmringmo.deploy.runtime import Runtime, open_model
+from mmringmo.rasters import read_image
 from mmringmo.scenes.options import Options
 from mmringmo.scenes.predictor import Predictor
+from mmringmo.tiling import tile_grid
 
 TILE, OVERLAP = 512, 64
 TILES = {'cpu': 3, 'cuda': 16}  # along a side
@@ -37,12 +38,15 @@ def cases(settings: Settings, device: torch.device, scratch: Path) -> Iterator[C
         _make_selective(model, pixels[:TILE, :TILE])
         path = save_checkpoint(scratch / f'{task}.pth', task, cfg, model, tile=TILE)
         found: dict[str, Any] = {}
-        ours = partial(_ours, path, scene, found)
-        contenders = [
-            Contender('ours', partial(ours, int8=False), ours=True),
-            *[Contender('ours, INT8', partial(ours, int8=True), True)] * (device.type == 'cpu'),
-            Contender(name, partial(peer, cfg, model.to(device), path, scene, found)),
-        ]
+        ours, alone = partial(_ours, path, scene, found), partial(_model_alone, path, scene)
+        contenders = [Contender('ours', partial(ours, int8=False), ours=True)]
+        if device.type == 'cpu':
+            contenders += [
+                Contender('its model alone', partial(alone, int8=False)),
+                Contender('ours, INT8', partial(ours, int8=True), ours=True),
+                Contender('its INT8 model alone', partial(alone, int8=True)),
+            ]
+        contenders.append(Contender(name, partial(peer, cfg, model.to(device), path, scene, found)))
         yield Case(f'{task} a scene of {side} x {side}', contenders, tensors=False)
 
 
@@ -62,38 +66,29 @@ def _make_selective(model: Any, tile: np.ndarray) -> None:
     last.bias += level - logits.topk(POINTS_ABOVE_THRESHOLD).values[-1] / logits.std()
 
 
-class _Timed:
-    """A runtime that adds up the model's own time."""
-
-    def __init__(self, runtime: Any) -> None:
-        self.runtime, self.card, self.on_gpu = runtime, runtime.card, runtime.on_gpu
-        self.seconds = 0.0
-
-    def __call__(self, pixels: np.ndarray, threshold: float = 0) -> Any:
-        start = time.perf_counter()
-        outputs = self.runtime(pixels, threshold)
-        self.seconds += time.perf_counter() - start
-        return outputs
+def _runtime(path: Path, scene: Path, int8: bool) -> Runtime:
+    folder = path.with_suffix('')
+    if int8 and not folder.exists():
+        export(path, folder, int8=scene)
+    return open_model(folder if int8 else path)
 
 
 def _ours(path: Path, scene: Path, found: dict[str, Any], int8: bool) -> Trial:
-    out = path.with_name(f'{path.stem}-results')
-    if int8:
-        export(path, path.with_suffix(''), int8=scene)
-    runtime = open_model(path.with_suffix('') if int8 else path)
-    timed, share = _Timed(runtime), {}
-
-    def step() -> Any:
-        timed.seconds, start = 0, time.perf_counter()
-        (result,) = Predictor(timed).predict(scene, out=out, overlap=OVERLAP, overwrite=True)
-        if not runtime.on_gpu:  # there the call returns before the work is done
-            share['outside the model %'] = 100 * ((time.perf_counter() - start) / timed.seconds - 1)
-        return result
-
-    result = step()
-    is_map = runtime.card.kind.output == 'mask'
+    predictor, out = Predictor(_runtime(path, scene, int8)), path.with_name('results')
+    step = partial(predictor.predict, scene, out=out, overlap=OVERLAP, overwrite=True)
+    (result,) = step()
+    is_map = predictor.card.kind.output == 'mask'
     have = np.array(Image.open(result.files[0])) if is_map else int(result.summary.split()[0])
-    return Trial(step, _checked(have, found), figures=share.copy)
+    return Trial(step, _checked(have, found))
+
+
+def _model_alone(path: Path, scene: Path, int8: bool) -> Trial:
+    """On the same tiles, already in memory."""
+    runtime, pixels = _runtime(path, scene, int8), read_image(scene)
+    grid = tile_grid(len(pixels), len(pixels), TILE, OVERLAP)
+    tiles = [pixels[None, t.y : t.y + TILE, t.x : t.x + TILE].copy() for t in grid]
+    runtime(tiles[0], Options.threshold)
+    return Trial(lambda: sum(len(runtime(tile, Options.threshold)) for tile in tiles))
 
 
 def _checked(have: Any, found: dict[str, Any]) -> float:

@@ -110,6 +110,8 @@ def _for_inference(value: Any) -> Any:
     if not isinstance(value, dict):
         return value
     kept = {k: _for_inference(v) for k, v in value.items() if not k.startswith(_TRAINING_KEYS)}
+    if 'train_cfg' in value:  # two-stage detectors require the argument
+        kept['train_cfg'] = None
     if value.get('loss_cls'):  # a detector's head takes the meaning of its scores from this
         kept['loss_cls'] = dict(_SCORINGS[bool(value['loss_cls'].get('use_sigmoid'))])
     return kept

@@ -6,7 +6,8 @@ from typing import Any
 
 import numpy as np
 import torch
-from torch import Tensor
+from torch import Tensor, nn
+from torch.nn.utils.fusion import fuse_conv_bn_eval
 
 from mmringmo.deploy.card import Card
 from mmringmo.deploy.network import BoxNetwork, MaskNetwork, Network
@@ -32,6 +33,8 @@ class TorchRuntime:
         self.on_gpu = self.device == 'cuda'
         self.bf16 = precision == 'bf16' if precision else self.on_gpu and has_native_bf16()
         self.card, self.network = card, network.to(self.device)
+        if isinstance(network, MaskNetwork):
+            _speed_up(network.model.decode_head)
 
     @torch.no_grad()
     def __call__(self, pixels: np.ndarray, threshold: float = 0) -> Sequence[Any]:
@@ -69,3 +72,19 @@ class TorchRuntime:
             fields = (field.cpu().numpy() for field in (scores, kept.labels))
             found.append(Detections(corners_of(boxes.cpu().numpy()), *fields))
         return found
+
+
+def _speed_up(head: nn.Module) -> None:
+    """Fold batch norms into their convolutions, which run fastest with channels last."""
+    from mmcv.cnn import ConvModule
+
+    module: Any
+    for module in head.modules():
+        norm_follows = isinstance(module, ConvModule) and module.order[:2] == ('conv', 'norm')
+        if (
+            norm_follows
+            and type(module.conv) is nn.Conv2d
+            and isinstance(module.norm, nn.BatchNorm2d)
+        ):
+            module.conv, module.with_norm = fuse_conv_bn_eval(module.conv, module.norm), False
+    head.to(memory_format=torch.channels_last)  # type: ignore[call-overload]

@@ -13,7 +13,7 @@ from mmringmo.manifest import Bands
 from mmringmo.prepare.source import File
 from mmringmo.rasters import open_raster, read_palette, read_pixels
 
-_RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
+RGB = [ColorInterp.red, ColorInterp.green, ColorInterp.blue]
 _PORTABLE = {'PNG': '.png', 'JPEG': '.jpg', 'GTiff': '.tif', 'BMP': '.bmp', 'WEBP': '.webp'}
 
 
@@ -40,11 +40,11 @@ def read_header(file: File, chosen: Sequence[int] | None = None) -> Header:
         if not roles or not raster.dtypes[0].startswith(('uint', 'int', 'float')):
             raise UserError(f'{file} holds {raster.dtypes} values: convert them to real numbers')
         if palette := roles[1] == ColorInterp.palette:
-            roles = dict(enumerate(_RGB, 1))
+            roles = dict(enumerate(RGB, 1))
         alpha = next((band for band, role in roles.items() if role == ColorInterp.alpha), None)
         bands = [band for band in roles if band != alpha]
-        if len(bands) == 3 and {roles[band] for band in bands} == set(_RGB):
-            bands.sort(key=lambda band: _RGB.index(roles[band]))
+        if len(bands) == 3 and {roles[band] for band in bands} == set(RGB):
+            bands.sort(key=lambda band: RGB.index(roles[band]))
         if chosen and max(chosen) <= len(roles):
             bands, alpha = list(chosen), None
         elif chosen and (len(bands), len(chosen), raster.dtypes[0]) != (1, 3, 'uint8'):

@@ -11,6 +11,7 @@ from rasterio.windows import Window
 from mmringmo.deploy.card import Card
 from mmringmo.errors import UserError
 from mmringmo.prepare.bands import (
+    RGB,
     Header,
     doubtful_alpha,
     looks_like_data,
@@ -62,9 +63,12 @@ def _with_bands(file: File, card: Card, options: Options) -> Header:
         )
     if len(header.bands) != count:
         meaning = ' (red, green and blue, for photos)' * (count == 3)
+        with open_raster(file.raster_path) as raster:
+            marked = [raster.colorinterp.index(c) + 1 for c in RGB if c in raster.colorinterp]
+        example = marked if len(marked) == count == 3 else _first(count, header.count)
         raise UserError(
             f'{file} has {len(header.bands)} band(s), and the model takes {count}{meaning}: name '
-            f'them in its order, as in --bands {_listed(_first(count, header.count))}'
+            f'them in its order, as in --bands {_listed(example)}'
         )
     return header
 

@@ -171,6 +171,7 @@ class BoxGatherer(Gatherer):
         shapes = shapely.polygons(grid.to_map(corners))
         gis.save_vectors(self._staged(self.options.vector), shapes, fields, grid, 'objects')
         self.result.summary = f'{len(labels)} object(s)'
+        corners, scores, labels = corners[::-1], scores[::-1], labels[::-1]  # the best on top
         is_few = len(labels) <= MAX_NAMED_BOXES
         names = [
             f'{card.classes[k]} {s:.2f}' for k, s in zip(labels, scores, strict=True) if is_few

@@ -7,18 +7,21 @@ import shutil
 import subprocess
 import sys
 from copy import deepcopy
+from importlib.util import find_spec
+from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 import torch
-from mmengine import ConfigDict
+from mmengine import Config, ConfigDict
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.registry import MODELS, DefaultScope
 from PIL import Image
 from safetensors.torch import load_file
 
 from mmringmo import Predictor, RingMoLite
+from mmringmo.benchmark.checkpoints import save_checkpoint
 from mmringmo.cli import main
 from mmringmo.deploy import graph
 from mmringmo.deploy.export import export
@@ -125,6 +128,37 @@ def test_the_zoom_of_a_test_pipeline_is_kept(task, tmp_path):
     outputs = [open_model(m)(flat[None], THRESHOLD)[0] for m in (path, tmp_path / 'export')]
     for output in outputs:
         assert_same(task, output, sample)
+
+
+@pytest.mark.parametrize(
+    ('task', 'base'),
+    [
+        ('detect', 'retinanet_r50_fpn'),
+        ('detect', 'faster-rcnn_r50_fpn'),
+        ('segment', 'upernet_r50'),
+    ],
+)
+def test_stock_heads_predict_as_they_test(task, base, tmp_path):
+    cfg = deepcopy(checkpoint(task)[0])
+    toolbox = Path(find_spec(cfg.default_scope).origin).parent
+    stock = Config.fromfile(toolbox / f'.mim/configs/_base_/models/{base}.py').model
+    stock.backbone, stock.data_preprocessor = cfg.model.backbone, cfg.model.data_preprocessor
+    stock.pop('pretrained', None)
+    stock.backbone.out_indices = (0, 1, 2, 3)
+    (stock.get('neck') or stock.decode_head).in_channels = [8, 16, 32, 64]
+    stock.pop('auxiliary_head', None)
+    if 'roi_head' in stock:
+        stock.test_cfg.rpn.max_per_img = 50
+        stock.roi_head.bbox_head.update(num_classes=2, fc_out_channels=32)
+    cfg.model = stock
+    torch.manual_seed(0)
+    with DefaultScope.overwrite_default_scope(cfg.default_scope):
+        path = save_checkpoint(tmp_path / 'own.pth', task, cfg, MODELS.build(deepcopy(stock)))
+    sample = stock_prediction(cfg, path, [photo(0)], tmp_path)
+    assert_same(task, open_model(path)(photo(0)[None], THRESHOLD)[0], sample)
+    if task == 'detect':
+        with pytest.raises(UserError, match='of detectors, only'):
+            export(path, tmp_path / 'export')
 
 
 def test_red_reaches_the_encoder_in_channel_0(tmp_path):
