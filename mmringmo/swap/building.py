@@ -1,5 +1,6 @@
 """Building a model to look at it: on the CPU, quietly, and with no download."""
 
+from collections import OrderedDict
 from collections.abc import Iterator
 from contextlib import contextmanager
 from copy import deepcopy
@@ -21,7 +22,13 @@ Part = dict[str, Any]
 @contextmanager
 def workshop(scope: str | None) -> Iterator[None]:
     """The config's registry scope and a fixed seed, without the toolboxes' logs and warnings."""
-    with DefaultScope.overwrite_default_scope(scope), torch.random.fork_rng(devices=[]), quietly():
+    with (
+        # A config without a scope must not get the one that this process used last.
+        mock.patch.object(DefaultScope, '_instance_dict', OrderedDict()),
+        DefaultScope.overwrite_default_scope(scope),
+        torch.random.fork_rng(devices=[]),
+        quietly(),
+    ):
         torch.default_generator.manual_seed(0)
         yield
 

@@ -12,7 +12,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from mmengine import Config
+from mmengine import Config, DefaultScope
 from PIL import Image
 
 from mmringmo.cli import main
@@ -98,7 +98,8 @@ def test_bad_arguments_change_no_file(arguments, message, capsys):
 def test_the_flat_copy_of_a_config_that_imports_its_classes_swaps():
     Path('lazy.py').write_text(LAZY)
     Config.fromfile('lazy.py').dump('flat.py')
-    assert swap('flat.py', 'out.py').proved == ['predict', 'loss']
+    with DefaultScope.overwrite_default_scope('mmseg'):  # as after any earlier run
+        assert swap('flat.py', 'out.py').proved == ['predict', 'loss']
     assert Config.fromfile('out.py').model.head.in_channels == 768
 
 
