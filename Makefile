@@ -10,7 +10,7 @@ unexport PYTHONDONTWRITEBYTECODE
 # Outside the clone, where an editable install's mim would find its copies of the configs.
 UPSTREAM ?= $(or $(XDG_CACHE_HOME),$(HOME)/.cache)/mmringmo/upstream
 UPSTREAM_PYTHON := $(UPSTREAM)/bin/python
-UPSTREAM_TESTS ?= $(addprefix tests/,models weights datasets evaluation engine swap test_configs.py)
+UPSTREAM_TESTS ?= $(addprefix tests/,models weights datasets evaluation engine swap scenes test_configs.py)
 PYTEST := -m pytest --numprocesses auto --maxprocesses 4 --dist loadfile
 
 .PHONY: demo test test-upstream lint gpu

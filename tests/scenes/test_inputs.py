@@ -47,7 +47,7 @@ def test_a_zip_archive_is_read_in_place_and_writes_nothing_outside(tmp_path):
         ({}, coloured(LABELS)[..., [2, 1, 0, 0]], '--bands 1,2,3', dict(bands=[3, 2, 1])),
         (
             {},
-            coloured(LABELS) * np.uint16(16),
+            coloured(LABELS).astype(np.uint16) * 16,
             'uint16 .* 640 to 3840.*--scale',
             dict(scale=1 / 16),
         ),
@@ -241,7 +241,7 @@ def test_the_range_of_a_narrow_corridor_is_checked(tmp_path):
 
 def test_one_scale_is_not_applied_to_two_types(tmp_path):
     before = write_raster(tmp_path / 'a.tif', coloured(LABELS))
-    after = write_raster(tmp_path / 'b.tif', coloured(LABELS) * np.uint16(16))
+    after = write_raster(tmp_path / 'b.tif', coloured(LABELS).astype(np.uint16) * 16)
     with pytest.raises(UserError, match='convert them to one type'):
         Known('change').predict(before, after, out=tmp_path / 'o', scale=1 / 16)
 

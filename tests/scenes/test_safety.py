@@ -1,8 +1,10 @@
 """Nothing half-written, nothing overwritten unasked, and memory that does not follow the scene."""
 
+import io
 import os
 import resource
 import signal
+import sys
 import tracemalloc
 
 import numpy as np
@@ -83,6 +85,8 @@ def test_a_write_that_fails_is_reported_and_leaves_nothing(limit, tmp_path):
     image, out = write_raster(tmp_path / 'a.tif', coloured(NOISE), **UTM), tmp_path / 'out'
 
     def run():
+        # The limit would also cut short a late import's cache, and pytest's file of output.
+        sys.dont_write_bytecode, sys.stderr = True, io.StringIO()
         resource.setrlimit(resource.RLIMIT_FSIZE, (limit, limit))
         Known('segment').predict(image, out=out, polygons=True)
 
