@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from mmringmo.errors import UserError
-from mmringmo.files import StrPath, atomic, write_json
+from mmringmo.files import StrPath, atomic, read_versioned, write_json
 
 FORMAT_VERSION = 1
 MANIFEST = 'dataset.json'
@@ -70,19 +70,13 @@ class Manifest:
                 f'{path} does not exist: make it with `python -m mmringmo prepare KIND SRC OUT`, '
                 'then pass `--data OUT`'
             )
-        try:
-            fields = json.loads(path.read_text(encoding='utf-8-sig'))
-            version = fields.pop('format_version')
-            if version == FORMAT_VERSION:
-                fields['bands'] = Bands(**fields['bands'])
-                fields['splits'] = {name: Split(**s) for name, s in fields['splits'].items()}
-                return cls(**fields)
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise UserError(f'{path} is damaged ({error!r}): run `prepare` again') from error
-        raise UserError(
-            f'{path} has format version {version}, and this release reads version '
-            f'{FORMAT_VERSION}: upgrade mmringmo'
-        )
+        return read_versioned(path, FORMAT_VERSION, cls._parse, 'prepare')
+
+    @classmethod
+    def _parse(cls, fields: dict[str, Any]) -> 'Manifest':
+        fields['bands'] = Bands(**fields['bands'])
+        fields['splits'] = {name: Split(**s) for name, s in fields['splits'].items()}
+        return cls(**fields)
 
 
 def index_path(root: StrPath, split: str, *, scenes: bool = False) -> Path:

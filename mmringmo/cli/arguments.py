@@ -1,4 +1,4 @@
-"""The arguments that `train`, `test` and `reproduce` share."""
+"""The arguments that `train`, `test`, `reproduce` and `swap` share."""
 
 import argparse
 import os
@@ -29,10 +29,15 @@ def add_run_arguments(parser: argparse.ArgumentParser) -> None:
     add_config_arguments(parser)
 
 
-def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+def add_encoder_arguments(parser: argparse.ArgumentParser) -> None:
     add = parser.add_argument
     add('--init', metavar='WEIGHTS', help="the encoder's start: a path, URL, hf://NAME or none")
     add('--hf-branch', choices=['depthwise', 'separable', 'dense', 'none'], help='none is Swin-T')
+
+
+def add_recipe_arguments(parser: argparse.ArgumentParser) -> None:
+    add_encoder_arguments(parser)
+    add = parser.add_argument
     add('--batch-size', type=positive, metavar='N', help='training samples per step and process')
     length = parser.add_mutually_exclusive_group()
     length.add_argument('--epochs', type=positive, metavar='N', help='fit the schedule to N epochs')

@@ -1,6 +1,5 @@
 """What `predict` must know of a model besides its network: `model.json` of an exported folder."""
 
-import json
 import operator
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -9,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from mmringmo.errors import UserError
-from mmringmo.files import write_json
+from mmringmo.files import read_versioned, write_json
 from mmringmo.manifest import Bands
 from mmringmo.tasks import TASKS, Task
 
@@ -56,17 +55,12 @@ class Card:
         path = folder / CARD
         if not path.is_file():
             raise UserError(f'{folder} has no {CARD}: name a checkpoint, or a folder from `export`')
-        try:
-            fields = json.loads(path.read_text(encoding='utf-8-sig'))
-            version = fields.pop('format_version')
-            if version == FORMAT_VERSION:
-                card = cls(**fields | {'bands': Bands(**fields['bands'])})
-                if not card.is_consistent():
-                    raise ValueError('its entries do not belong together')
-                return card
-        except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise UserError(f'{path} is damaged ({error!r}): run `export` again') from error
-        raise UserError(
-            f'{path} has format version {version}, and this release reads version '
-            f'{FORMAT_VERSION}: upgrade mmringmo'
-        )
+        return read_versioned(path, FORMAT_VERSION, cls._parse, 'export')
+
+    @classmethod
+    def _parse(cls, fields: dict[str, Any]) -> 'Card':
+        fields['bands'] = Bands(**fields['bands'])
+        card = cls(**fields)
+        if not card.is_consistent():
+            raise ValueError('its entries do not belong together')
+        return card

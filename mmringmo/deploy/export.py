@@ -114,9 +114,8 @@ def _check_exportable(model: StrPath, card: Card, network: Network) -> None:
             f'{model} cannot be exported: of detectors, only those with mmringmo.RepPointsHead or '
             'mmringmo.RotatedFCOSHead can. `predict` runs the checkpoint itself'
         )
-    if (nms := card.model['test_cfg']['nms']).get('type') == 'soft_nms' or nms.get(
-        'class_agnostic'
-    ):
+    nms = card.model['test_cfg']['nms']
+    if nms.get('type') == 'soft_nms' or nms.get('class_agnostic'):
         raise UserError(f'{model} cannot be exported: an export has plain NMS by class, not {nms}')
 
 

@@ -100,7 +100,12 @@ class Gatherer:
     def _staged(self, suffix: str) -> Path:
         return self.scratch / f'result.{suffix}'
 
-    def _save_polygons(self, labels: Path, grid: Grid) -> None:
+    def _save_map(self, grid: Grid) -> None:
+        """Stage the finished raster `labels` as a COG and, if asked, as polygons."""
+        labels = self.scratch / 'labels'
+        gis.save_cog(labels, self._staged('tif'))
+        if not self.options.polygons:
+            return
         with rasterio.open(labels) as raster:
             skipped = (raster.nodata, self.card.kind.background)
             found = [
@@ -134,9 +139,7 @@ class MaskGatherer(Gatherer):
 
     def _write(self, picture: np.ndarray) -> np.ndarray:
         self.raster.close()
-        gis.save_cog(self.scratch / 'labels', self._staged('tif'))
-        if self.options.polygons:
-            self._save_polygons(self.scratch / 'labels', self.scene.grid)
+        self._save_map(self.scene.grid)
         return with_labels(picture, self.labels.pixels, self.card)
 
     def close(self) -> None:
@@ -217,9 +220,7 @@ class ClassGatherer(Gatherer):
         coarse = Grid(cells.shape[1], len(cells), grid.transform * Affine.scale(side), grid.crs)
         with gis.new_labels(self.scratch / 'labels', coarse, self.card) as raster:
             raster.write(cells[None])
-        gis.save_cog(self.scratch / 'labels', self._staged('tif'))
-        if self.options.polygons:
-            self._save_polygons(self.scratch / 'labels', coarse)
+        self._save_map(coarse)
         self.result.summary = f'{coarse.width} x {coarse.height} cells of {side} px'
         rows, columns = (np.arange(n) * self.image.step // side for n in picture.shape[:2])
         return with_labels(picture, cells[rows][:, columns], self.card)
